@@ -32,7 +32,7 @@ def prepare(*requirements: str, folder: Path = ROOT / ".venv") -> Path:
 
 def prepare_development() -> Path:
     """The product, its test tools, and every extra that this machine can install."""
-    extras = "neural,cluster,libsvm" if shutil.which("c++") else "neural,cluster"
+    extras = "cluster,serve,libsvm" if shutil.which("c++") else "cluster,serve"
     return prepare("--editable", f".[{extras}]", "--group", "test")
 
 

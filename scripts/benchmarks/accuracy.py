@@ -65,8 +65,8 @@ def build_teams(system: Ours | Sherpa, enrolled: Heard, size: int) -> dict[tuple
 def original(system: Ours | Sherpa, half: str) -> Rows:
     """The closed set of all 73, the open set, and noise."""
     everyone, reported = librispeech("enroll"), reported_speakers(half)
-    enrolled = for_each_clip(system.sample, everyone, everyone)
-    heard = {part: for_each_clip(system.hear, librispeech(part), everyone) for part in PARTS}
+    enrolled = for_each_clip(system.recording, everyone, everyone)
+    heard = {part: for_each_clip(system.embed, librispeech(part), everyone) for part in PARTS}
     ours = {part: {n: heard[part][n] for n in reported if n in heard[part]} for part in PARTS}
     whole = system.team(enrolled)
     for part in PARTS:
@@ -77,7 +77,7 @@ def original(system: Ours | Sherpa, half: str) -> Rows:
             share(closed_hits(whole, ours[part])),
         )
     folds = "12" if half == "fit" else "34"
-    noises = [system.hear(read(path)) for path in sorted(DATA.glob(f"noise/*-[{folds}]-*.ogg"))]
+    noises = [system.embed(read(path)) for path in sorted(DATA.glob(f"noise/*-[{folds}]-*.ogg"))]
     named = np.array([name is not None for name in whole(noises, False)])
     for size in SIZES:
         teams = build_teams(system, {name: enrolled[name] for name in reported}, size)
@@ -135,7 +135,7 @@ def shared_channel(system: Ours | Sherpa, half: str) -> Rows:
         def through(work: Callable[[Floats], Any], part: str, channel: Any = channel) -> Heard:
             return for_each_clip(lambda clip: work(channel(clip)), librispeech(part), names)
 
-        enrolled, heard = through(system.sample, "enroll"), through(system.hear, PARTS[0])
+        enrolled, heard = through(system.recording, "enroll"), through(system.embed, PARTS[0])
         for size in SIZES:
             hits = open_hits(build_teams(system, enrolled, size), heard)
             rates[size].append([np.mean(each) for each in hits])
@@ -154,8 +154,8 @@ def digits(system: Ours | Sherpa, half: str) -> Rows:
         files = {name: sorted(DATA.glob(f"fsdd/*_{name}_[{numbers}].wav")) for name in names}
         return for_each_clip(lambda path: work(read(path)), files, names)
 
-    team = system.team(takes(system.sample, "5-9"))
-    yield "Digits, closed set", share(closed_hits(team, takes(system.hear, "0-4")))
+    team = system.team(takes(system.recording, "5-9"))
+    yield "Digits, closed set", share(closed_hits(team, takes(system.embed, "0-4")))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -108,7 +108,7 @@ def meetings(system: Ours) -> Iterator[dict]:
         for entry in known.alone():
             clips[entry.speaker].append(read(entry.clip))
         names = [name for name, parts in clips.items() if sum(map(len, parts)) >= 3 * RATE]
-        team = system.recognizer(for_each_clip(system.sample, clips, names))
+        team = system.recognizer(for_each_clip(system.recording, clips, names))
         turns = team.timeline(heard.path) if team.speakers else []
         found = [Span(turn.start, turn.end, turn.speaker or STRANGER) for turn in turns]
         enrolled = {name: name for name in team.speakers}
@@ -153,7 +153,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options.add_argument("--half", choices=["held-out", "fit"], default="held-out")
     args = options.parse_args(argv)
     system, everyone = Ours(args.features), reported_speakers(args.half)
-    enrolled = for_each_clip(system.sample, librispeech("enroll"), everyone)
+    enrolled = for_each_clip(system.recording, librispeech("enroll"), everyone)
     teams = [system.recognizer({n: enrolled[n] for n in team}) for team in teams_of(10, everyone)]
     report = Report(f"Live and timeline, {args.features}", args.json)
     minutes = [1] if args.quick else [1, 10, 180] if args.features == "mfcc" else [10]

@@ -52,8 +52,8 @@ def speakers(count: int) -> Rows:
     """Closed-set accuracy, same chapter / other chapter, pooled over teams of ten."""
     system, groups = Ours("mfcc"), teams_of(10, list(librispeech("enroll")))[:count]
     names = [name for group in groups for name in group]
-    enrolled = for_each_clip(system.sample, librispeech("enroll"), names)
-    heard = [for_each_clip(system.hear, librispeech(part), names) for part in PARTS]
+    enrolled = for_each_clip(system.recording, librispeech("enroll"), names)
+    heard = [for_each_clip(system.embed, librispeech(part), names) for part in PARTS]
     teams = [system.recognizer({name: enrolled[name] for name in group}) for group in groups]
 
     def accuracy(clips) -> str:

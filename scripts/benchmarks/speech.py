@@ -11,9 +11,9 @@ from scripts.learning.speech_scenes import SPEECH, label_frames
 from speakerid.audio import read
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
 from speakerid.evaluation.corpora.rttm import read_rttm
-from speakerid.features.hearing import whole_steps
+from speakerid.features.extraction import whole_steps
 from speakerid.features.mfcc import FRAMES_PER_STEP, Cepstra
-from speakerid.features.speech import SpeechDetector
+from speakerid.features.vad import VAD
 from speakerid.recognition.scoring import LEAST_SPEECH
 from speakerid.units import STEP, STEPS_PER_SECOND, Floats
 
@@ -22,7 +22,7 @@ Channel = Callable[[Floats], Floats]
 
 def detect(samples: Floats) -> NDArray[np.bool_]:
     """The flag of each step of a clip."""
-    cepstra, detector = Cepstra(), SpeechDetector()
+    cepstra, detector = Cepstra(), VAD()
     return np.concatenate([detector.push(x, cepstra.push(x)) for x in whole_steps([samples])])
 
 
@@ -72,10 +72,10 @@ def speech_seconds(data: Path, pattern: str) -> NDArray[np.float64]:
 def main(argv: list[str] | None = None) -> None:
     """Print the table."""
     options = parser(__doc__).parse_args(argv)
-    report = Report("Speech detection", options.json)
+    report = Report("Embedding detection", options.json)
     paths = sorted(DATA.glob("librispeech/same-chapter/*/*.flac"))[:: 40 if options.quick else 2]
     clips = [read(str(path)) for path in paths]
-    rows = {f"Speech kept: {name}": share_kept(clips, hear) for name, hear in channels(DATA)}
+    rows = {f"Embedding kept: {name}": share_kept(clips, hear) for name, hear in channels(DATA)}
     rows["Meetings: flagged inside turns"], rows["Meetings: outside"] = meeting_shares(DATA)
     digits = speech_seconds(DATA, "fsdd/*_[0-4].wav")
     rows["Digits with enough speech to score"] = np.mean(digits >= LEAST_SPEECH)

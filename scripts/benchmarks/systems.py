@@ -10,8 +10,8 @@ from scripts.benchmarks.harness import DATA
 from scripts.learning.sources import fit_speakers
 from speakerid import Recognizer
 from speakerid.audio import read
-from speakerid.features.hearing import hear, sample, unit
-from speakerid.recognition.parallel import each
+from speakerid.features.extraction import embed_clip, embed_recording, unit
+from speakerid.parallel import attempt_all
 from speakerid.units import RATE, Floats
 
 ENCODER = DATA / "models" / "campplus.onnx"
@@ -26,15 +26,15 @@ class Ours:
     def __init__(self, features: str) -> None:
         self._empty = Recognizer(features=features, encoder=ENCODER if features != "mfcc" else None)
 
-    def sample(self, samples: Floats) -> Any:
-        return sample(self._empty.front_end, [samples])
+    def recording(self, samples: Floats) -> Any:
+        return embed_recording(self._empty.front_end, [samples])
 
-    def hear(self, samples: Floats) -> Any:
-        return hear(self._empty.front_end, [samples])
+    def embed(self, samples: Floats) -> Any:
+        return embed_clip(self._empty.front_end, [samples])
 
     def recognizer(self, members: Mapping[str, Sequence[Any]]) -> Recognizer:
         team = Recognizer.from_model(self._empty.model)
-        team.enroll_samples(members)
+        team.enroll_recordings(members)
         return team
 
     def team(self, members: Mapping[str, Sequence[Any]]) -> Namer:
@@ -51,13 +51,13 @@ class Sherpa:
         config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(ENCODER), num_threads=1)
         self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
 
-    def hear(self, samples: Floats) -> Floats:
+    def embed(self, samples: Floats) -> Floats:
         stream = self._extractor.create_stream()
         stream.accept_waveform(RATE, samples)
         stream.input_finished()
         return np.array(self._extractor.compute(stream), np.float32)
 
-    sample = hear
+    recording = embed
 
     def team(self, members: Mapping[str, Sequence[Floats]]) -> Namer:
         names = list(members)
@@ -94,5 +94,5 @@ def for_each_clip(
 ) -> dict[str, list[Any]]:
     """The work's result on every clip of these speakers, on every core."""
     chosen = {name: clips[name] for name in names if name in clips}
-    results = iter(list(each(work, [clip for group in chosen.values() for clip in group])))
+    results = iter(list(attempt_all(work, [clip for group in chosen.values() for clip in group])))
     return {name: [next(results) for _ in group] for name, group in chosen.items()}

@@ -17,8 +17,8 @@ from sklearn.linear_model import LogisticRegression
 
 from scripts.learning.sources import DATA
 from scripts.learning.worlds import World, background_vectors, with_long_probes, worlds
+from speakerid.features.extraction import WINDOW
 from speakerid.features.frontend import FrontEnd, open_front_end
-from speakerid.features.hearing import WINDOW
 from speakerid.recognition.acceptance import FULL_TEAM, LIKENESSES, Gate
 from speakerid.recognition.background import FOLDER, GENERIC, Background, probe
 from speakerid.recognition.model import Speaker

@@ -11,7 +11,7 @@ from torch.nn import functional
 from scripts.learning import sources
 from scripts.learning.speech_scenes import FRAMES, OTHER, PAUSE, SPEECH, Material, scene
 from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP, LEAD_FRAMES
-from speakerid.features.speech import (
+from speakerid.features.vad import (
     COLUMNS,
     DEPTH,
     FRAMES_PER_WINDOW,
@@ -32,7 +32,9 @@ class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
-            nn.Conv1d(before, after, reach.taps, reach.stride, dilation=reach.dilation, bias=False)
+            nn.Conv1d(
+                before, after, reach.kernel_size, reach.stride, dilation=reach.dilation, bias=False
+            )
             for before, after, reach in zip(WIDTHS[:-1], WIDTHS[1:], LAYERS, strict=True)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in WIDTHS[1:])

@@ -14,7 +14,7 @@ from scripts.learning.augment import random_channel, random_equaliser
 from scripts.learning.speech_sounds import SOUNDS, log_uniform, scatter, unit_power
 from speakerid.evaluation.channels import add_noise
 from speakerid.features.mfcc import HOP, Cepstra
-from speakerid.features.speech_voicing import WINDOW, voicing
+from speakerid.features.voicing import WINDOW, voicing
 from speakerid.units import RATE, Floats
 
 FRAMES = 400

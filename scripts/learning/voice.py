@@ -16,7 +16,7 @@ from scipy import linalg
 
 from scripts.learning.voice_examples import WARPS, Examples, make_examples
 from scripts.learning.voice_network import Network, learn
-from speakerid.features.voice import WEIGHTS
+from speakerid.features.xvector import WEIGHTS
 
 COLUMNS = 512
 RIDGE = 0.1

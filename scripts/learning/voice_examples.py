@@ -17,7 +17,7 @@ from scripts.learning import sources
 from scripts.learning.augment import random_channel
 from speakerid.features import mfcc
 from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP
-from speakerid.features.speech import SpeechDetector
+from speakerid.features.vad import VAD
 from speakerid.units import RATE, STEP, Floats
 
 WARPS = 63
@@ -98,7 +98,7 @@ def make_examples(rng: Generator, copies: int) -> Examples:
 def _analyse(samples: Floats) -> tuple[Tensor, Tensor]:
     emphasised = samples - mfcc.PREEMPHASIS * np.append(np.float32(0), samples[:-1])
     spectra = mfcc.power_spectra(mfcc.Framer().push(emphasised), mfcc.WINDOW)
-    speech = SpeechDetector().push(samples, mfcc.Cepstra().push(samples))
+    speech = VAD().push(samples, mfcc.Cepstra().push(samples))
     return torch.from_numpy(spectra), torch.from_numpy(speech.repeat(FRAMES_PER_STEP))
 
 

@@ -1,4 +1,4 @@
-"""The PyTorch twin of the network in speakerid/features/voice.py, and how it is taught."""
+"""The PyTorch twin of the network in speakerid/features/xvector.py, and how it is taught."""
 
 import numpy as np
 import torch
@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scripts.learning.voice_examples import WARPS, Examples
-from speakerid.features.convolution import Reach
+from speakerid.features.convolution import LayerShape
 from speakerid.features.mfcc import COEFFICIENTS
-from speakerid.features.voice import LARGEST_RISE, LAYERS, VARIANCE_FLOOR
+from speakerid.features.xvector import LARGEST_RISE, LAYERS, VARIANCE_FLOOR
 
 HIDDEN, TOP = 128, 512
 
@@ -28,8 +28,8 @@ class Network(nn.Module):
         super().__init__()
         widths = [COEFFICIENTS] + [HIDDEN] * (len(LAYERS) - 1)
         self.layers = nn.ModuleList(
-            nn.Linear(width * reach.taps, HIDDEN, bias=False)
-            for width, reach in zip(widths, LAYERS, strict=True)
+            nn.Linear(width * shape.kernel_size, HIDDEN, bias=False)
+            for width, shape in zip(widths, LAYERS, strict=True)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(HIDDEN) for _ in LAYERS)
         self.top = nn.Linear(HIDDEN, TOP)
@@ -40,8 +40,8 @@ class Network(nn.Module):
         hidden = (torch.cat([rise, cepstra[..., 1:]], -1) / _SCALES).bfloat16()
         shares = functional.normalize(speech[:, None, :: LAYERS[0].stride] + 1e-4, p=1, dim=2)
         with torch.autocast("cpu", torch.bfloat16):
-            for index, reach in enumerate(LAYERS):
-                sums = self.layers[index](_taps(hidden, reach))
+            for index, shape in enumerate(LAYERS):
+                sums = self.layers[index](_taps(hidden, shape))
                 outputs = self.norms[index](sums.flatten(0, 1)).relu_().view(sums.shape)
                 hidden = hidden + outputs if index else outputs
             top = self.top(hidden).relu_()
@@ -56,7 +56,7 @@ class Network(nn.Module):
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
             tensors[f"layer{index}.weight"] = layer.weight.T * scale
             tensors[f"layer{index}.bias"] = norm.bias - scale * norm.running_mean
-        tensors["layer0.weight"] /= _SCALES.repeat(LAYERS[0].taps)[:, None]
+        tensors["layer0.weight"] /= _SCALES.repeat(LAYERS[0].kernel_size)[:, None]
         return {name: tensor.half().contiguous().numpy() for name, tensor in tensors.items()}
 
 
@@ -123,9 +123,9 @@ def _pace(progress: float) -> float:
     return min(30 * progress + 0.02, 1, 1.4 * (1 - progress) + 0.01)
 
 
-def _taps(rows: Tensor, reach: Reach) -> Tensor:
+def _taps(rows: Tensor, shape: LayerShape) -> Tensor:
     """What each output of a layer reads, side by side."""
-    padded = functional.pad(rows, (0, 0, reach.history, 0))
-    starts = range(0, reach.taps * reach.dilation, reach.dilation)
-    span = rows.shape[1] - reach.stride + 1
-    return torch.cat([padded[:, start : start + span : reach.stride] for start in starts], -1)
+    padded = functional.pad(rows, (0, 0, shape.history, 0))
+    starts = range(0, shape.kernel_size * shape.dilation, shape.dilation)
+    span = rows.shape[1] - shape.stride + 1
+    return torch.cat([padded[:, start : start + span : shape.stride] for start in starts], -1)

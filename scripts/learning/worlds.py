@@ -1,4 +1,4 @@
-"""Voice vectors of the learnable speakers in many rooms, to fit the acceptance test to."""
+"""ClipEmbedding vectors of the learnable speakers in many rooms, to fit the acceptance test to."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ from scipy import signal
 
 from scripts.learning import sources
 from scripts.learning.augment import Channel, random_channel
+from speakerid.features.extraction import SPAN, WINDOW, extract, unit
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import SPAN, WINDOW, analyse, unit
 from speakerid.units import RATE, STEPS_PER_SECOND, Floats
 
 SPEEDS = (0.9, 1.1)
@@ -140,7 +140,7 @@ def _words(
 
 
 def _speech(front_end: FrontEnd, samples: Floats) -> Floats:
-    return np.concatenate([steps.rows[steps.speech] for steps in analyse(front_end, [samples])])
+    return np.concatenate([steps.rows[steps.speech] for steps in extract(front_end, [samples])])
 
 
 def _piece(rng: Generator, rows: Floats, steps: int) -> Floats:

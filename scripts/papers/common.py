@@ -65,8 +65,8 @@ def voices() -> Task:
     """Ten speakers' rows as enrolment makes them, tested on their clips from other chapters."""
     system, later = Ours("mfcc"), librispeech("other-chapter")
     names = list(later)[:10]
-    model = system.recognizer(for_each_clip(system.sample, librispeech("enroll"), names)).model
-    heard = for_each_clip(system.hear, later, names)
+    model = system.recognizer(for_each_clip(system.recording, librispeech("enroll"), names)).model
+    heard = for_each_clip(system.embed, later, names)
     tested = [(v.vector, name) for name in names for v in heard[name] if v.vector is not None]
     return Task(
         tables.Rows(np.concatenate(model.rows, dtype=float), np.repeat(model.names, ROWS)),

@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 
 import click
 
-from speakerid import forks
 from speakerid.cli.common import ERROR_EXIT, describe_error, warn
 from speakerid.errors import SpeakerIdError
 
@@ -130,7 +129,6 @@ def main() -> NoReturn:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
     # clip's arrays are new pages from the system, which costs a third of a batch's time.
     bytes(_REUSED_BYTES)
-    forks.allowed = sys.platform == "linux"  # Other systems' libraries do not survive a fork.
     code = _run()
     try:
         sys.stdout.flush()

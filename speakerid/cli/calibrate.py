@@ -58,7 +58,7 @@ def calibrate(
     team = Recognizer.load(model, encoder=encoder)
     entries = read_corpus(corpus, pattern=pattern, known=team.speakers)
     with progress("Reading") as update:
-        heard = list(Workers(progress=update).hear(team.front_end, [e.clip for e in entries]))
+        heard = list(Workers(progress=update).embed(team.front_end, [e.clip for e in entries]))
     with Recognizer.editing(model, create=False, encoder=encoder) as team:
         result = calibrate_team(team, entries, heard, strangers)
     show_warnings(result.skipped, result.notes)

@@ -17,11 +17,11 @@ from speakerid.cli.common import counted, say, warn
 from speakerid.cli.progress import progress
 from speakerid.cli.rowfiles import Format, Rows, choose_format, row_writer
 from speakerid.errors import AudioError, InputError
+from speakerid.features.extraction import embed, embed_recording, whole_steps
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import sample, speech_of, whole_steps
 from speakerid.features.mfcc import FRAMES_PER_STEP, HOP, LEAD_FRAMES, Cepstra
-from speakerid.features.speech import SpeechDetector
-from speakerid.recognition.parallel import each
+from speakerid.features.vad import VAD
+from speakerid.parallel import attempt_all
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.units import RATE
 
@@ -70,7 +70,7 @@ def features(
         names = sorted(set(owners))
     else:
         team = Recognizer.load(model, encoder=encoder)
-        results = each(partial(_vectors, team.front_end, windows=kind == "windows"), files)
+        results = attempt_all(partial(_vectors, team.front_end, windows=kind == "windows"), files)
         contents, names = map(_rows_or_raise, results), team.speakers
         owners = [_enrolled_part(file, names) for file in files]
     numbers = {name: label for label, name in enumerate(names)}
@@ -111,7 +111,7 @@ def _write(
 
 
 def _frames(file: str, *, keep_all: bool) -> Iterator[Rows]:
-    cepstra, detector = Cepstra(), SpeechDetector()
+    cepstra, detector = Cepstra(), VAD()
     first = -LEAD_FRAMES
     for samples in decode(file) if keep_all else whole_steps(decode(file)):
         frames = cepstra.push(samples)
@@ -125,9 +125,9 @@ def _frames(file: str, *, keep_all: bool) -> Iterator[Rows]:
 
 def _vectors(front_end: FrontEnd, file: str, *, windows: bool) -> list[Rows]:
     if windows:
-        return [Rows(sample(front_end, Clip(file)).vectors.astype(np.float32))]
-    vector = speech_of(front_end, Clip(file)).vector
-    return [] if vector is None else [Rows(vector[None])]
+        return [Rows(embed_recording(front_end, Clip(file)).embeddings.astype(np.float32))]
+    vector = embed(front_end, Clip(file)).vector
+    return [Rows(vector[None])] if len(vector) else []
 
 
 def _rows_or_raise(result: list[Rows] | AudioError) -> Iterator[Rows]:

@@ -9,6 +9,7 @@ from speakerid.cli import common
 from speakerid.cli.common import describe_verdict, say, say_json, verdict_record, warn
 from speakerid.cli.progress import progress
 from speakerid.names import clean_name
+from speakerid.parallel import fork_map
 from speakerid.recognition.recognizer import Recognizer
 
 
@@ -61,7 +62,7 @@ def identify(
 def _show_verdicts(team: Recognizer, files: list[str], closed_set: bool, as_json: bool) -> int:
     code = 0
     with progress("Identifying") as update:
-        verdicts = team.identify_all(files, closed_set=closed_set)
+        verdicts = team.identify_all(files, closed_set=closed_set, workers=fork_map)
         for done, (file, verdict) in enumerate(zip(files, verdicts, strict=True), 1):
             update(done, len(files))
             if as_json:

@@ -21,7 +21,7 @@ from speakerid.cli.common import console, recordings_folder, warn
 from speakerid.cli.watch import watched
 from speakerid.errors import AudioError
 from speakerid.features.mfcc import Cepstra
-from speakerid.features.speech import SpeechDetector
+from speakerid.features.vad import VAD
 from speakerid.units import STEP, STEPS_PER_SECOND, Floats
 
 ENOUGH = 20.0
@@ -94,7 +94,7 @@ def _run(
     *,
     may_give_up: bool,
 ) -> None:
-    cepstra, detector = Cepstra(), SpeechDetector()
+    cepstra, detector = Cepstra(), VAD()
     for step in rechunk(blocks, STEP):
         write(step)
         take.add(step, len(step) == STEP and bool(detector.push(step, cepstra.push(step))[0]))

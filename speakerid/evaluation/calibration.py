@@ -10,7 +10,7 @@ from speakerid.evaluation.outcomes import judge_entries
 from speakerid.evaluation.result import Skipped
 from speakerid.evaluation.summary import Summary
 from speakerid.evaluation.work import Heard
-from speakerid.features.hearing import Voice
+from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.recognizer import Recognizer
 
 _SUSPECT_SHARE = 0.5
@@ -35,7 +35,7 @@ def calibrate_team(
     strangers = [
         voice
         for outcome, voice in zip(before, heard, strict=True)
-        if outcome.counted and outcome.member is None and isinstance(voice, Voice)
+        if outcome.counted and outcome.member is None and isinstance(voice, ClipEmbedding)
     ]
     team.calibrate(strangers, rate)
     after = Summary(judge_entries(team, entries, heard))

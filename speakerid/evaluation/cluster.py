@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from speakerid.audio import Clip
 from speakerid.errors import AudioError, InputError, SpeakerIdError, import_extra
-from speakerid.recognition.parallel import attempt
+from speakerid.parallel import attempt
 
 Result = TypeVar("Result")
 

@@ -16,7 +16,7 @@ from speakerid.evaluation.result import Evaluation, conclude
 from speakerid.evaluation.splits import MAX_FOLDS, Split, split_corpus
 from speakerid.evaluation.summary import Summary
 from speakerid.evaluation.work import LOCAL, Heard, Workers
-from speakerid.features.hearing import Sample, sample
+from speakerid.features.extraction import Recording, embed_recording
 from speakerid.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
@@ -40,8 +40,8 @@ def evaluate_folds(
         raise InputError(f"The corpus has only the speaker {notes.some(speakers)}: folds need two.")
     split = split_corpus(entries, count, blank.model.settings.seed)
     clips = [entry.clip for entry in split.entries]
-    samples = list(workers.each(partial(sample, blank.front_end), clips))
-    heard = [list(workers.hear(blank.front_end, clips, d)) for d in (None, *degradations)]
+    samples = list(workers.each(partial(embed_recording, blank.front_end), clips))
+    heard = [list(workers.embed(blank.front_end, clips, d)) for d in (None, *degradations)]
     outcomes: list[list[Outcome]] = [[] for _ in heard]
     for team, fold, tested, as_members in _rounds(blank, split, samples):
         results = _test(team, split, fold, tested, heard, as_members)
@@ -59,7 +59,7 @@ def evaluate_folds(
 
 
 def _rounds(
-    blank: Recognizer, split: Split, samples: Sequence[Sample | AudioError]
+    blank: Recognizer, split: Split, samples: Sequence[Recording | AudioError]
 ) -> Iterator[tuple[Recognizer, int, list[int], bool]]:
     """A team, its fold, the entries to test on it, and whether their speakers are members.
 
@@ -67,17 +67,17 @@ def _rounds(
     """
     late_in = _late_folds(split)
     for fold in sorted(set(split.folds)):
-        early: defaultdict[str, list[Sample]] = defaultdict(list)
-        late: defaultdict[str, list[Sample]] = defaultdict(list)
+        early: defaultdict[str, list[Recording]] = defaultdict(list)
+        late: defaultdict[str, list[Recording]] = defaultdict(list)
         for entry, its_fold, one in zip(split.entries, split.folds, samples, strict=True):
-            if its_fold != fold and isinstance(one, Sample):
+            if its_fold != fold and isinstance(one, Recording):
                 (late if late_in[entry.speaker] == fold else early)[entry.speaker].append(one)
         tested = [at for at, its_fold in enumerate(split.folds) if its_fold == fold]
         team = copy(blank)
-        team.enroll_samples(early)
+        team.enroll_recordings(early)
         if team.speakers:
             yield team, fold, [at for at in tested if split.entries[at].speaker in late], False
-        team.enroll_samples(late)
+        team.enroll_recordings(late)
         if not team.speakers:
             raise InputError(
                 f"Outside fold {fold + 1} nobody has enough readable speech to enrol: "

@@ -7,7 +7,7 @@ from itertools import islice
 from speakerid.errors import AudioError
 from speakerid.evaluation.corpora import Entry
 from speakerid.evaluation.work import Heard
-from speakerid.features.hearing import Voice
+from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.results import Verdict
 
@@ -65,7 +65,9 @@ def judge_entries(
     members = match_labels({entry.speaker for entry in entries}, team.speakers)
     pairs = zip(entries, heard, strict=True)
     while batch := list(islice(pairs, _BATCH)):
-        verdicts = iter(team.judge([voice for _, voice in batch if isinstance(voice, Voice)]))
+        verdicts = iter(
+            team.judge([voice for _, voice in batch if isinstance(voice, ClipEmbedding)])
+        )
         for entry, voice in batch:
             member = members.get(entry.speaker)
             if isinstance(voice, AudioError):

@@ -49,7 +49,7 @@ def evaluate_model(
 def _outcomes(
     team: Recognizer, entries: Sequence[Entry], degradation: "Degradation | None", workers: Workers
 ) -> list[Outcome]:
-    heard = workers.hear(team.front_end, [entry.clip for entry in entries], degradation)
+    heard = workers.embed(team.front_end, [entry.clip for entry in entries], degradation)
     return list(judge_entries(team, entries, heard))
 
 

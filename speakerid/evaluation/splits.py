@@ -9,7 +9,7 @@ from itertools import pairwise
 from speakerid.audio import Clip, decode
 from speakerid.errors import AudioError
 from speakerid.evaluation.corpora import Entry
-from speakerid.recognition.parallel import attempt
+from speakerid.parallel import attempt
 from speakerid.units import RATE
 
 MAX_FOLDS = 100

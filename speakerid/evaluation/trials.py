@@ -18,16 +18,16 @@ from speakerid.evaluation.outcomes import UNREADABLE
 from speakerid.evaluation.result import Evaluation, ScoredTrial, Skipped
 from speakerid.evaluation.summary import Figures, detection_figures
 from speakerid.evaluation.work import LOCAL, Heard, Workers
+from speakerid.features.extraction import ClipEmbedding, Recording, embed_clip, embed_recording
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import Sample, Voice, hear, sample
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.scoring import LEAST_SPEECH
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation
 
-Both = tuple[Sample, Voice]
-Team = tuple[list[Sample], list[int]]
+Both = tuple[Recording, ClipEmbedding]
+Team = tuple[list[Recording], list[int]]
 """The samples of one enrolment, and the numbers of the trials that test it."""
 
 
@@ -67,7 +67,7 @@ def evaluate_trials(
     tested = [clip for clip in dict.fromkeys(seconds.values()) if clip in voices]
     degraded = {}
     for degradation in degradations:
-        altered = zip(tested, workers.hear(blank.front_end, tested, degradation), strict=True)
+        altered = zip(tested, workers.embed(blank.front_end, tested, degradation), strict=True)
         degraded[degradation.name] = _figures(trials, score(dict(altered)), speakers)[0]
     scored = [
         ScoredTrial(trial, None if np.isnan(value) else value, seconds[trial.second])
@@ -100,18 +100,18 @@ def _read(
     firsts: Iterable[tuple[Clip, ...]],
     seconds: Collection[Clip],
     workers: Workers,
-) -> tuple[dict[Clip, Sample], dict[Clip, Voice], list[Skipped]]:
+) -> tuple[dict[Clip, Recording], dict[Clip, ClipEmbedding], list[Skipped]]:
     """Decode each clip once, whichever sides of its trials it is on."""
     enrolled = dict.fromkeys(clip for clips in firsts for clip in clips)
     others = [clip for clip in dict.fromkeys(seconds) if clip not in enrolled]
     results: dict[Clip, Both | Heard] = {}
     results |= zip(enrolled, workers.each(partial(_both, front_end), list(enrolled)), strict=True)
-    results |= zip(others, workers.hear(front_end, others), strict=True)
+    results |= zip(others, workers.embed(front_end, others), strict=True)
     samples, voices, skipped = {}, {}, []
     for clip, result in results.items():
         if isinstance(result, AudioError):
             skipped.append(Skipped(UNREADABLE, clip, str(result)))
-        elif isinstance(result, Voice):
+        elif isinstance(result, ClipEmbedding):
             voices[clip] = result
         else:
             samples[clip], voices[clip] = result
@@ -120,11 +120,11 @@ def _read(
 
 def _both(front_end: FrontEnd, clip: Clip) -> Both:
     blocks = list(decode(clip))
-    return sample(front_end, blocks), hear(front_end, blocks)
+    return embed_recording(front_end, blocks), embed_clip(front_end, blocks)
 
 
 def _enrolments(
-    trials: Sequence[Trial], enrolled: Mapping[str, list[Sample]], digests: Mapping[str, int]
+    trials: Sequence[Trial], enrolled: Mapping[str, list[Recording]], digests: Mapping[str, int]
 ) -> tuple[list[Team], set[int]]:
     """What to enrol for the readable trials, and those whose two sides are the same audio.
 
@@ -148,7 +148,7 @@ def _scores(blank: Recognizer, teams: Iterable[Team], heard: Sequence[Heard | No
     """A score for each trial's second side; NaN where a side could not be read."""
     scores = np.full(len(heard), np.nan)
     for samples, numbers in teams:
-        voices = {at: voice for at in numbers if isinstance(voice := heard[at], Voice)}
+        voices = {at: voice for at in numbers if isinstance(voice := heard[at], ClipEmbedding)}
         spoken = [one for one in samples if one.speech_seconds >= LEAST_SPEECH]
         scores[list(voices)] = blank.score_alone(spoken, voices.values()) if spoken else 0
     return scores
@@ -188,7 +188,7 @@ def _figures(
 
 
 def _counts(
-    scored: Sequence[ScoredTrial], voices: Mapping[Clip, Voice], skipped: Sequence[Skipped]
+    scored: Sequence[ScoredTrial], voices: Mapping[Clip, ClipEmbedding], skipped: Sequence[Skipped]
 ) -> dict[str, int]:
     kinds = [row.trial.same for row in scored if row.score is not None]
     return {

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from speakerid.audio import Clip
 from speakerid.errors import AudioError
+from speakerid.features.extraction import ClipEmbedding, embed_clip
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import Voice, hear
-from speakerid.recognition import parallel
+from speakerid.parallel import attempt_all
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation
 
 Result = TypeVar("Result")
-Heard = Voice | AudioError
+Heard = ClipEmbedding | AudioError
 
 
 class Map(Protocol):
@@ -30,7 +30,7 @@ class Map(Protocol):
 class Workers:
     """By default, every core of this machine. ``progress`` is told the clips done and in all."""
 
-    map: Map = parallel.each
+    map: Map = attempt_all
     progress: Callable[[int, int | None], None] = lambda done, total: None
 
     def each(
@@ -40,7 +40,7 @@ class Workers:
             self.progress(done, len(clips))
             yield result
 
-    def hear(
+    def embed(
         self, front_end: FrontEnd, clips: Sequence[Clip], degradation: "Degradation | None" = None
     ) -> Iterator[Heard]:
         return self.each(partial(_hear, front_end, degradation), clips)
@@ -49,5 +49,5 @@ class Workers:
 LOCAL = Workers()
 
 
-def _hear(front_end: FrontEnd, degradation: "Degradation | None", clip: Clip) -> Voice:
-    return hear(front_end, degradation(clip) if degradation else clip)
+def _hear(front_end: FrontEnd, degradation: "Degradation | None", clip: Clip) -> ClipEmbedding:
+    return embed_clip(front_end, degradation(clip) if degradation else clip)

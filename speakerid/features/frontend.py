@@ -7,7 +7,7 @@ from typing import Protocol
 from speakerid.units import Floats
 
 FRONT_ENDS = {
-    "mfcc": "speakerid.features.voice:MfccFrontEnd",
+    "mfcc": "speakerid.features.xvector:MfccFrontEnd",
     "neural": "speakerid.features.neural:NeuralFrontEnd",
 }
 
@@ -46,3 +46,9 @@ def open_front_end(name: str, settings: Mapping[str, str], encoder: str | None) 
     """Import and build the front end that the table lists under this name."""
     kind: type[FrontEnd] = resolve_name(FRONT_ENDS[name])
     return kind(settings, encoder)
+
+
+def new_front_end(name: str | None, encoder: str | None) -> tuple[str, FrontEnd]:
+    """The name and the front end of a new model; the default one if no name is given."""
+    name = name or "mfcc"
+    return name, open_front_end(name, {}, encoder)

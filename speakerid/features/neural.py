@@ -17,7 +17,7 @@ from speakerid.features.encoders import (
     read_encoder,
 )
 from speakerid.features.fbank import BANDS, Filterbanks
-from speakerid.threads import thread_count, thread_map
+from speakerid.parallel import thread_count, thread_map
 from speakerid.units import RATE, Floats
 
 _FRAMEWORKS = ("3d-speaker", "wespeaker")

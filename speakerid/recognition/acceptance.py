@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from speakerid.errors import ModelError
-from speakerid.features.hearing import WINDOW
+from speakerid.features.extraction import WINDOW
 from speakerid.recognition.background import Background
 from speakerid.recognition.machines import Labels, best_of_others
 from speakerid.recognition.model import Speaker

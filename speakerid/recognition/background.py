@@ -11,8 +11,8 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from speakerid.errors import ModelError
+from speakerid.features.extraction import Extractor, unit
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import Ear, unit
 from speakerid.units import RATE, Floats
 
 FOLDER = Path(__file__).parent / "data"
@@ -77,4 +77,4 @@ def probe(front_end: FrontEnd) -> Floats:
     time = np.arange(2 * RATE) / RATE
     buzz = (100 * time + 25 * time**2) % 1 - 0.5
     samples = (0.1 * buzz * (1.2 + np.sin(20 * time))).astype(np.float32)
-    return np.asarray(front_end.embed([Ear(front_end).push(samples).rows])[0])
+    return np.asarray(front_end.embed([Extractor(front_end).analyse(samples).features])[0])

@@ -8,13 +8,12 @@ import numpy as np
 
 from speakerid.audio import Clip
 from speakerid.errors import AudioError, InputError, NoSpeechError, SpeakerIdError
-from speakerid.features import hearing
+from speakerid.features.extraction import Recording, Source, embed_recording
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import Sample, Source
 from speakerid.names import clean_name
+from speakerid.parallel import attempt_all
 from speakerid.recognition.ledger import Ledger
 from speakerid.recognition.model import MAX_SPEAKERS, Speaker, spread
-from speakerid.recognition.parallel import each
 from speakerid.recognition.results import Enrolment
 from speakerid.recognition.scoring import LEAST_SPEECH
 from speakerid.recognition.training import Progress
@@ -26,12 +25,12 @@ MOST_VECTORS = 192
 
 _REPEATED = 0.9
 
-Heard = tuple[Clip | None, Sample | AudioError]
+Heard = tuple[Clip | None, Recording | AudioError]
 
 
 @dataclass
 class _Intake:
-    used: list[tuple[Clip | None, Sample]] = field(default_factory=list)
+    used: list[tuple[Clip | None, Recording]] = field(default_factory=list)
     repeated: list[Clip | None] = field(default_factory=list)
     failed: list[tuple[Clip | None, SpeakerIdError]] = field(default_factory=list)
 
@@ -55,7 +54,7 @@ def hear_all(
     front_end: FrontEnd, sources: Sequence[Source], progress: Progress
 ) -> Generator[Heard, None, None]:
     """Each source's clip, if it is one, with its sample or its error; in order, on every core."""
-    samples = each(partial(hearing.sample, front_end), sources)
+    samples = attempt_all(partial(embed_recording, front_end), sources)
     for done, (source, result) in enumerate(zip(sources, samples, strict=True), 1):
         progress("Reading", done, len(sources))
         yield source if isinstance(source, Clip) else None, result
@@ -78,9 +77,9 @@ def take_in(
     return (grown(name, speaker, samples) if samples else None), account
 
 
-def grown(name: str, speaker: Speaker | None, samples: list[Sample]) -> Speaker:
+def grown(name: str, speaker: Speaker | None, samples: list[Recording]) -> Speaker:
     """A new or enrolled speaker with these samples, each of which holds speech."""
-    parts = [sample.vectors for sample in samples]
+    parts = [sample.embeddings for sample in samples]
     recordings = tuple(sample.fingerprint for sample in samples)
     seconds = sum(sample.speech_seconds for sample in samples)
     if speaker is not None:
@@ -92,7 +91,7 @@ def grown(name: str, speaker: Speaker | None, samples: list[Sample]) -> Speaker:
 
 
 def _sort(
-    name: str, clip: Clip | None, sample: Sample | AudioError, ledger: Ledger, intake: _Intake
+    name: str, clip: Clip | None, sample: Recording | AudioError, ledger: Ledger, intake: _Intake
 ) -> None:
     label = "The audio" if clip is None else clip.path
     if isinstance(sample, AudioError):

@@ -3,11 +3,9 @@
 import math
 from collections import deque
 
-import numpy as np
-
 from speakerid.blas import serial_blas
+from speakerid.features.extraction import LEAD, Extractor, Steps, embed_windows
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import LEAD, Ear, Steps
 from speakerid.recognition.changes import BestPath, evidence
 from speakerid.recognition.results import Decision, Verdict
 from speakerid.recognition.scoring import Ranking, Scorer, unscored
@@ -35,9 +33,9 @@ class Tracker:
 
     def __init__(self, front_end: FrontEnd) -> None:
         self.front_end = front_end
-        self._ear = Ear(front_end)
+        self._extractor = Extractor(front_end)
         self._scorer: Scorer | None = None
-        self._turn: deque[Floats] = deque(maxlen=LONGEST)
+        self._turn: deque[Steps] = deque(maxlen=LONGEST)
         self._lead: deque[Steps] = deque(maxlen=LEAD)
         self._path: BestPath | None = None
         self._quiet = PAUSE
@@ -48,11 +46,11 @@ class Tracker:
         """The decision after one more step, which ends at ``time``. The team may have changed."""
         if scorer is not self._scorer:
             self._scorer, self._path = scorer, None
-        step = self._ear.push(samples)
+        step = self._extractor.analyse(samples)
         self._quiet = 0 if step.speech[0] else self._quiet + 1
         if not self._quiet:
-            self._turn.extend(early.rows[0] for early in self._lead if early.audible[0])
-            self._turn.append(step.rows[0])
+            self._turn.extend(early for early in self._lead if early.audible[0])
+            self._turn.append(step)
             self._lead.clear()
             self._verdict = self._judge()
         else:
@@ -88,17 +86,17 @@ class Tracker:
     def _follow(self, scorer: Scorer) -> Verdict:
         """Score the turn and its last moment, and cut the turn where another speaker began."""
         hop, speakers = self.front_end.refresh, len(scorer.model.speakers)
-        rows = np.array(self._turn)
+        rows = Steps.join(self._turn)
         recent = max(RECENT, 3 * hop)
-        windows = [rows[-recent:], rows] if len(rows) > recent else [rows]
-        seconds = [len(window) / STEPS_PER_SECOND for window in windows]
-        ranking = scorer.rank(self.front_end.embed(windows), np.array(seconds, np.float32))
+        windows = [rows.take(slice(-recent, None)), rows] if rows.size > recent else [rows]
+        seconds = [window.size / STEPS_PER_SECOND for window in windows]
+        ranking = scorer.rank(embed_windows(self.front_end, windows))
         path = self._path = self._path or BestPath(speakers)
         gains = evidence(ranking, speakers)[0]
         began = path.extend(hop * gains, CHANGE)
         # A window shows a new voice only once that voice fills about half of it.
         length = (path.steps - began) * hop + recent // 2
-        changed = began > 0 and length < len(rows)
+        changed = began > 0 and length < rows.size
         while changed and len(self._turn) > length:
             self._turn.popleft()
         row = 0 if changed else len(windows) - 1

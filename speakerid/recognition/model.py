@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.errors import InputError
+from speakerid.features.extraction import unit
 from speakerid.features.fingerprint import Fingerprint
 from speakerid.features.frontend import FRONT_ENDS
-from speakerid.features.hearing import unit
 from speakerid.recognition.machines import CodeMachines, PairMachines
 from speakerid.svm import SOLVERS
 from speakerid.svm.codes import CODINGS as CODINGS

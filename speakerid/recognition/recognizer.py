@@ -15,15 +15,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from speakerid.audio import Clip, convert, decode, find_audio
 from speakerid.errors import AudioError, InputError, ModelError
-from speakerid.features.frontend import FrontEnd, open_front_end
-from speakerid.features.hearing import Sample, Source, Voice, speech_of, whole_steps
+from speakerid.features.extraction import ClipEmbedding, Recording, Source, embed, whole_steps
+from speakerid.features.frontend import FrontEnd, new_front_end, open_front_end
+from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition import roster, store
 from speakerid.recognition.background import choose_background
 from speakerid.recognition.enrolment import Heard, grown, hear_all
 from speakerid.recognition.following import Follower
 from speakerid.recognition.ledger import Ledger
 from speakerid.recognition.model import Model, Settings
-from speakerid.recognition.parallel import each
 from speakerid.recognition.results import Decision, Enrolment, Turn, Verdict
 from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.sources import Audio, StrPath, to_source, to_sources
@@ -59,11 +59,15 @@ class Recognizer:
         tuner: str = Settings.tuner,
         svm: str = Settings.svm,
         coding: str = Settings.coding,
-        features: str = Settings.features,
+        features: str | None = None,
         encoder: StrPath | None = None,
         seed: int = Settings.seed,
     ) -> None:
-        self._open(Model(Settings(tuner, svm, coding, features, seed)), encoder)
+        settings = Settings(tuner, svm, coding, features or Settings.features, seed)
+        features, front_end = new_front_end(
+            features, None if encoder is None else os.fspath(encoder)
+        )
+        self._open(Model(replace(settings, features=features), front_end.settings), None)
 
     @classmethod
     def load(cls, path: StrPath, *, encoder: StrPath | None = None) -> Self:
@@ -143,10 +147,10 @@ class Recognizer:
         """Enrol many speakers from their files, folders or clips, on every core, and train once."""
         return self._enroll({name: list(to_sources([a])) for name, a in corpus.items()}, progress)
 
-    def enroll_samples(
-        self, corpus: Mapping[str, Iterable[Sample]], *, progress: Progress = quiet
+    def enroll_recordings(
+        self, corpus: Mapping[str, Iterable[Recording]], *, progress: Progress = quiet
     ) -> list[Enrolment]:
-        """The same from ``hearing.sample``'s results, which any number of teams can share."""
+        """The same from ``embed_recording``'s results, which any number of teams can share."""
         shares = {name: ((None, one) for one in samples) for name, samples in corpus.items()}
         return self._take_in(shares, progress)
 
@@ -178,7 +182,7 @@ class Recognizer:
             )
         )
 
-    def calibrate(self, strangers: Iterable[Voice], rate: float) -> None:
+    def calibrate(self, strangers: Iterable[ClipEmbedding], rate: float) -> None:
         """Set the threshold so that this share of strangers like these would be named."""
         self._change(lambda model: replace(model, shift=self._scorer().shift_for(strangers, rate)))
 
@@ -198,6 +202,7 @@ class Recognizer:
         rate: float | None = None,
         *,
         closed_set: bool = False,
+        workers: Map = thread_map,
     ) -> Iterator[Verdict]:
         """A verdict for each clip, in order, on every core. A bad file's status is "error".
 
@@ -205,7 +210,7 @@ class Recognizer:
         """
         identify = partial(self._identify, self._scorer(), closed_set)
         pieces = find_audio(os.fspath(clips)) if isinstance(clips, str | os.PathLike) else clips
-        for result in each(lambda audio: identify(to_source(audio, rate)), pieces):
+        for result in attempt_all(lambda audio: identify(to_source(audio, rate)), pieces, workers):
             yield (
                 Verdict("error", message=str(result)) if isinstance(result, AudioError) else result
             )
@@ -214,25 +219,27 @@ class Recognizer:
         """Whether a clip is this speaker's. The verdict is true for yes, and has their score."""
         scorer = self._scorer()
         label = roster.label_of(scorer.model, name)
-        return scorer.judge([speech_of(self.front_end, to_source(audio, rate))], only=label)[0]
+        return scorer.judge([embed(self.front_end, to_source(audio, rate))], only=label)[0]
 
-    def judge(self, voices: Iterable[Voice], *, closed_set: bool = False) -> list[Verdict]:
-        """``identify`` for ``hearing.hear``'s results."""
+    def judge(self, voices: Iterable[ClipEmbedding], *, closed_set: bool = False) -> list[Verdict]:
+        """``identify`` for ``embed_clip``'s results."""
         return self._scorer().judge(voices, closed_set)
 
-    def score(self, name: str, voices: Iterable[Voice]) -> NDArray[np.float64]:
-        """``verify``'s score for each of ``hearing.hear``'s results; 0 for too little speech."""
+    def score(self, name: str, voices: Iterable[ClipEmbedding]) -> NDArray[np.float64]:
+        """``verify``'s score for each of ``embed_clip``'s results; 0 for too little speech."""
         scorer = self._scorer()
         verdicts = scorer.judge(voices, only=roster.label_of(scorer.model, name))
         return np.array([verdict.score for verdict in verdicts])
 
-    def score_alone(self, samples: list[Sample], voices: Iterable[Voice]) -> NDArray[np.float64]:
+    def score_alone(
+        self, samples: list[Recording], voices: Iterable[ClipEmbedding]
+    ) -> NDArray[np.float64]:
         """``score`` in a team of one, from samples that hold speech, with our calibration."""
         team = (grown("", None, samples),)
         scorer = Scorer(replace(self._with_background(), speakers=team, tuning=None, machines=None))
         return np.array([verdict.score for verdict in scorer.judge(voices)])
 
-    def was_enrolled(self, voice: Voice | Sample) -> str | None:
+    def was_enrolled(self, voice: ClipEmbedding | Recording) -> str | None:
         """The speaker whose enrolment holds this audio, or some of it; None if nobody's does."""
         return self._state.ledger.owner(voice.fingerprint, _OVERLAP)
 
@@ -278,7 +285,7 @@ class Recognizer:
         return scorer
 
     def _identify(self, scorer: Scorer, closed_set: bool, source: Source) -> Verdict:
-        return scorer.judge([speech_of(self.front_end, source)], closed_set)[0]
+        return scorer.judge([embed(self.front_end, source)], closed_set)[0]
 
     def _enroll(self, corpus: Mapping[str, list[Source]], progress: Progress) -> list[Enrolment]:
         for name, pieces in corpus.items():

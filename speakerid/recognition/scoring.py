@@ -1,7 +1,7 @@
-"""Voice vectors to verdicts: the SVMs say who, and the acceptance test says whether."""
+"""ClipEmbedding vectors to verdicts: the SVMs say who, and the acceptance test says whether."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from speakerid.blas import serial_blas
 from speakerid.errors import InputError
-from speakerid.features.hearing import Speech
+from speakerid.features.extraction import Embedding
 from speakerid.recognition.acceptance import Gate
 from speakerid.recognition.background import load_background
 from speakerid.recognition.machines import Labels
@@ -22,6 +22,8 @@ SHORTLIST = 8
 """The speakers nearest to a voice, between whom the SVMs decide."""
 LISTED = 5
 """The candidates that a verdict lists."""
+THRESHOLD = 0.5
+"""The score from which a name is given: log odds of 0."""
 LEAST_SPEECH = 0.2
 """Seconds of speech below which no verdict is given."""
 
@@ -46,11 +48,15 @@ class Scorer:
         self._gate = Gate(load_background(model.background), model.speakers)
         self._size = min(shortlist, len(model.speakers))
 
-    def rank(self, vectors: Floats, seconds: Floats, also: int | None = None) -> Ranking:
+    def rank(self, embeddings: Sequence[Embedding], also: int | None = None) -> Ranking:
         """The shortlist, which always holds the speaker ``also``, by each one's worst margin.
 
         Only a candidate who beats all the others can be named, so a cycle names nobody.
         """
+        vectors = (
+            np.array([one.vector for one in embeddings]) if embeddings else self.model.centres[:0]
+        )
+        seconds = np.array([one.speech_seconds for one in embeddings], np.float32)
         model, each = self.model, np.arange(len(vectors))[:, None]
         odds = self._gate.odds(vectors, seconds) - np.float32(model.shift)
         labels = np.argsort(-odds, axis=1)[:, : self._size]
@@ -73,14 +79,14 @@ class Scorer:
         rows = zip(ranking.labels.tolist(), to_scores(ranking.odds).tolist(), seconds, strict=True)
         for labels, scores, length in rows:
             candidates = tuple(map(Candidate, [names[label] for label in labels[:LISTED]], scores))
-            name = candidates[0].speaker if closed_set or scores[0] >= 0.5 else None
+            name = candidates[0].speaker if closed_set or scores[0] >= THRESHOLD else None
             status: Status = "unknown" if name is None else "identified"
             verdicts.append(Verdict(status, name, scores[0], length, candidates))
         return verdicts
 
     @serial_blas()
     def judge(
-        self, voices: Iterable[Speech], closed_set: bool = False, only: int | None = None
+        self, voices: Iterable[Embedding], closed_set: bool = False, only: int | None = None
     ) -> list[Verdict]:
         """A verdict for each voice: on who it is, or on whether it is the speaker ``only``."""
         results = []
@@ -95,7 +101,7 @@ class Scorer:
                 results.append(next(scored) if verdict is None else verdict)
         return results
 
-    def shift_for(self, strangers: Iterable[Speech], rate: float) -> float:
+    def shift_for(self, strangers: Iterable[Embedding], rate: float) -> float:
         """The model's ``shift`` at which new strangers like these are named at this rate.
 
         A new stranger outscores the k-th highest of n with probability k / (n + 1).
@@ -113,12 +119,13 @@ class Scorer:
             )
         return float(odds[-place] + _ROUNDING)
 
-    def _rank_voices(self, voices: list[Speech], also: int | None) -> tuple[list[float], Ranking]:
+    def _rank_voices(
+        self, voices: list[Embedding], also: int | None
+    ) -> tuple[list[float], Ranking]:
         """The seconds and the ranking of those voices that hold enough speech."""
         heard = [voice for voice in voices if voice.speech_seconds >= LEAST_SPEECH]
         seconds = [voice.speech_seconds for voice in heard]
-        vectors = np.array([voice.vector for voice in heard]) if heard else self.model.centres[:0]
-        return seconds, self.rank(vectors, np.array(seconds, np.float32), also)
+        return seconds, self.rank(heard, also)
 
 
 def to_scores(odds: Floats) -> NDArray[np.float64]:
@@ -133,6 +140,6 @@ def unscored(speech_seconds: float) -> Verdict | None:
     return Verdict("too_short" if speech_seconds else "no_speech", speech_seconds=speech_seconds)
 
 
-def _batches(voices: Iterable[Speech]) -> Iterator[list[Speech]]:
+def _batches(voices: Iterable[Embedding]) -> Iterator[list[Embedding]]:
     remaining = iter(voices)
     return iter(lambda: list(islice(remaining, _BATCH)), [])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from speakerid.audio import Clip, convert, find_audio
 from speakerid.audio.blocks import limit
 from speakerid.errors import InputError
-from speakerid.features.hearing import Source
+from speakerid.features.extraction import Source
 from speakerid.units import RATE, Floats
 
 StrPath: TypeAlias = str | os.PathLike[str]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.blas import serial_blas
+from speakerid.features.extraction import SPAN, Steps, embed_windows, extract, mean_embedding
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import analyse, mean_voice
 from speakerid.recognition.changes import changes, evidence
 from speakerid.recognition.results import Turn
 from speakerid.recognition.scoring import Scorer
@@ -40,7 +40,9 @@ def turns(
     """The turns of a recording, in order."""
     found: list[Turn] = []
     for rows, places in _segments(front_end, scorer, blocks, closed_set):
-        (verdict,) = scorer.judge([mean_voice(front_end, [rows])], closed_set)
+        spans = np.array_split(np.arange(rows.size), max(1, round(rows.size / SPAN)))
+        whole = mean_embedding(embed_windows(front_end, [rows.take(span) for span in spans]))
+        (verdict,) = scorer.judge([whole], closed_set)
         if not verdict.candidates:
             continue
         pauses = np.flatnonzero(np.diff(places) - 1 > BRIDGE * STEPS_PER_SECOND) + 1
@@ -63,42 +65,43 @@ def _append(found: list[Turn], turn: Turn) -> None:
 
 def _segments(
     front_end: FrontEnd, scorer: Scorer, blocks: Iterable[Floats], closed_set: bool
-) -> Iterator[tuple[Floats, Places]]:
+) -> Iterator[tuple[Steps, Places]]:
     """The rows of each turn's speech, and the steps at which they lie."""
 
-    def cut(rows: Floats, places: Places) -> list[tuple[Floats, Places]]:
+    def cut(rows: Steps, places: Places) -> list[tuple[Steps, Places]]:
         cuts = _changes(front_end, scorer, rows, places, closed_set)
-        return list(zip(np.split(rows, cuts), np.split(places, cuts), strict=True))
+        return [(rows.take(part), places[part]) for part in np.split(np.arange(rows.size), cuts)]
 
-    held: list[tuple[Floats, Places]] = []
+    held: list[tuple[Steps, Places]] = []
     position = count = 0
-    for steps in analyse(front_end, blocks):
+    for steps in extract(front_end, blocks):
         if steps.speech.any():
-            held.append((steps.rows[steps.speech], position + np.flatnonzero(steps.speech)))
-            count += len(held[-1][0])
+            held.append((steps.take(steps.speech), position + np.flatnonzero(steps.speech)))
+            count += held[-1][0].size
         position += len(steps.speech)
         if count >= PASSAGE:
-            *done, (rows, places) = cut(*map(np.concatenate, zip(*held, strict=True)))
+            *done, (rows, places) = cut(
+                Steps.join(r for r, _ in held), np.concatenate([p for _, p in held])
+            )
             yield from done
             # The last turn may go on, so its end is decoded again with what follows.
-            keep = len(rows) if len(rows) < PASSAGE // 4 else PASSAGE // 8
-            if keep < len(rows):
-                yield rows[:-keep], places[:-keep]
-            held, count = [(rows[-keep:], places[-keep:])], keep
+            keep = rows.size if rows.size < PASSAGE // 4 else PASSAGE // 8
+            if keep < rows.size:
+                yield rows.take(slice(-keep)), places[:-keep]
+            held, count = [(rows.take(slice(-keep, None)), places[-keep:])], keep
     if held:
-        yield from cut(*map(np.concatenate, zip(*held, strict=True)))
+        yield from cut(Steps.join(r for r, _ in held), np.concatenate([p for _, p in held]))
 
 
 def _changes(
-    front_end: FrontEnd, scorer: Scorer, rows: Floats, places: Places, closed_set: bool
+    front_end: FrontEnd, scorer: Scorer, rows: Steps, places: Places, closed_set: bool
 ) -> list[int]:
     """The rows at which another person begins to speak."""
     hop = front_end.refresh
-    middles = np.minimum(np.arange(0, len(rows), hop) + hop // 2, len(rows) - 1)
-    windows = [rows[max(0, middle - REACH) : middle + REACH + 1] for middle in middles]
-    seconds = np.array([len(window) / STEPS_PER_SECOND for window in windows], np.float32)
-    ranking = scorer.rank(front_end.embed(windows), seconds)
+    middles = np.minimum(np.arange(0, rows.size, hop) + hop // 2, rows.size - 1)
+    windows = [rows.take(slice(max(0, middle - REACH), middle + REACH + 1)) for middle in middles]
+    ranking = scorer.rank(embed_windows(front_end, windows))
     gains = evidence(ranking, len(scorer.model.speakers), closed_set).repeat(hop, axis=0)
     pauses = np.diff(places, prepend=places[0] - 1) - 1
     prices = CHANGE / (1 + np.minimum(pauses / STEPS_PER_SECOND, BRIDGE) * _PAUSE_DISCOUNT)
-    return changes(gains[: len(rows)], prices)
+    return changes(gains[: rows.size], prices)

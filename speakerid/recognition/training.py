@@ -1,19 +1,17 @@
 """Tuning and fitting a team's SVMs. A changed speaker costs only that speaker's pairs."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.errors import InputError
+from speakerid.recognition import svms
 from speakerid.recognition.machines import CodeMachines, PairMachines, pair_keys
 from speakerid.recognition.model import ROWS, Model, Settings, Tuning, spread
-from speakerid.svm import SOLVERS
-from speakerid.svm.table import Machine
+from speakerid.recognition.svms import Bounds as Bounds
 from speakerid.units import Floats
 
 NEIGHBOURS = 48
@@ -23,8 +21,6 @@ TUNING_SPEAKERS = 8
 CODE_ROWS = 3000
 """Rows in all for the codings that train on everyone at once, in quadratic memory."""
 FOLDS = 3
-GRID_STEP = 0.25
-"""In log2. The grid's own step suits the wide ranges of tables, and would leave 12 cells here."""
 
 Progress = Callable[[str, int, int | None], None]
 """Told the stage ("Reading", "Tuning" or "Training"), the work done, and the total if known."""
@@ -34,25 +30,13 @@ def quiet(stage: str, done: int, total: int | None) -> None:
     """Progress that nobody watches."""
 
 
-@dataclass(frozen=True)
-class Bounds:
-    """Where the tuner looks: plain values, and a step in log2 (None for the tuner's own).
-
-    The defaults suit unit vectors, whose squared distances lie between 0 and 4.
-    """
-
-    C_range: tuple[float, float] = (2**-1, 2**5)
-    gamma_range: tuple[float, float] = (2**-4, 2**0)
-    step: float | None = None
-
-
 def retrain(model: Model, bounds: Bounds, progress: Progress) -> Model:
     """Tune, then fit every machine anew."""
     model = replace(model, tuning=None, machines=None)
     if len(model.speakers) < 2:
         if model.settings.svm != Settings.svm:
             # A missing extra must show now, and not once the model has remembered the choice.
-            _estimator(model.settings, None).check_settings()
+            svms.check(model.settings)
         return model
     progress("Tuning", 0, None)
     return _fit(replace(model, tuning=_tune(model, bounds, progress)), model.names, progress)
@@ -118,7 +102,10 @@ def _add_pairs(model: Model, pairs: NDArray[np.intp]) -> Model:
     if not len(pairs):
         return model
     involved, local = np.unique(pairs, return_inverse=True)
-    fits = _fit_pairs(model, *_table(model, involved), local.reshape(-1, 2))
+    assert model.tuning is not None
+    fits = svms.fit_pairs(
+        model.settings, model.tuning, *_table(model, involved), local.reshape(-1, 2)
+    )
     coef = np.array([weights for weights, _ in fits], np.float32).reshape(-1, 2, ROWS)
     bias = np.array([offset for _, offset in fits], np.float32)
     if old is not None:
@@ -136,66 +123,29 @@ def _fit_codes(model: Model) -> CodeMachines:
         )
     places = spread(ROWS, min(ROWS, CODE_ROWS // size))
     rows = model.rows[:, places].reshape(size * len(places), -1)
-    fitted = _estimator(model.settings, model.tuning).fit(rows, np.arange(size).repeat(len(places)))
+    assert model.tuning is not None
+    labels = np.arange(size).repeat(len(places))
+    code, coef, bias = svms.fit_codes(model.settings, model.tuning, rows, labels)
     return CodeMachines(
-        fitted.code_.astype(np.int8),
+        code.astype(np.int8),
         places.astype(np.int32),
-        fitted.dual_coef_.astype(np.float32).reshape(-1, size, len(places)),
-        fitted.intercept_.astype(np.float32),
+        coef.astype(np.float32).reshape(-1, size, len(places)),
+        bias.astype(np.float32),
     )
 
 
 def _tune(model: Model, bounds: Bounds, progress: Progress) -> Tuning:
-    from speakerid.tuning import make_search
-
     closest = [likeness(model, label).max() for label in range(len(model.speakers))]
     hardest = np.sort(np.argsort(closest, kind="stable")[-TUNING_SPEAKERS:])
     # Neighbouring windows are near copies, so a fold is a third of each speaker's time.
     fold = np.tile(np.arange(ROWS) * FOLDS // ROWS, len(hardest))
     cv = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(FOLDS)]
     X, y = _table(model, hardest)
-    report = partial(progress, "Tuning")
-    if (model.settings.tuner, model.settings.svm) == ("coarse-fine", "smo"):
-        from speakerid.tuning import direct, zoom
-
-        step = zoom.Zoom.step if bounds.step is None else bounds.step
-        walk = zoom.Zoom(bounds.C_range, bounds.gamma_range, step=step)
-        score = direct.tune(X.astype(np.float64), y, cv, walk, report)
-        return Tuning(*score.best, score.best_score, len(model.speakers))
-    search = make_search(
-        model.settings.tuner,
-        _estimator(model.settings, None),
-        C_range=bounds.C_range,
-        gamma_range=bounds.gamma_range,
-        step=bounds.step or (GRID_STEP if model.settings.tuner == "grid" else None),
-        cv=cv,
-        refit=False,
-        random_state=model.settings.seed,
-        progress=report,
-    ).fit(X, y)
-    C, gamma = (float(search.best_params_[name]) for name in ("C", "gamma"))
-    return Tuning(C, gamma, float(search.best_score_), len(model.speakers))
-
-
-def _fit_pairs(
-    model: Model, X: Floats, y: NDArray[np.intp], pairs: NDArray[np.intp]
-) -> list[Machine]:
-    if model.settings.svm == "smo" and model.tuning is not None:
-        from speakerid.tuning import direct
-
-        return direct.fit_pairs(X, y, pairs, model.tuning.C, model.tuning.gamma)
-    return list(_estimator(model.settings, model.tuning).fit_pairs(X, y, pairs))
+    found = svms.tune(model.settings, X, y, cv, bounds, partial(progress, "Tuning"))
+    return Tuning(*found, len(model.speakers))
 
 
 def _table(model: Model, labels: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
     """These speakers' training rows, labelled from 0."""
     rows = np.concatenate([model.speakers[label].rows for label in labels])
     return rows, np.arange(len(labels)).repeat(ROWS)
-
-
-def _estimator(settings: Settings, tuning: Tuning | None) -> Any:
-    estimator = resolve_name(SOLVERS[settings.svm])()
-    values: dict[str, object] = {"coding": settings.coding, "random_state": settings.seed}
-    if tuning is not None:
-        values |= {"C": tuning.C, "gamma": tuning.gamma}
-    return estimator.set_params(**{k: values[k] for k in estimator.get_params() if k in values})

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from speakerid.blas import serial_blas
 from speakerid.errors import InputError
+from speakerid.parallel import thread_count, thread_map
 from speakerid.svm import checks, onevsone
 from speakerid.svm.heldout import HeldOut, Route
 from speakerid.svm.kernels import rbf
 from speakerid.svm.table import Folds, Indices, Machine, Reals, Table
-from speakerid.threads import thread_count, thread_map
 
 _BLOCK_VALUES = 1 << 18  # kernel values or outputs that a thread holds while predicting
 _BLOCK_ROWS, _BLOCK_WORK = 1024, 1 << 25  # rows and products that are worth handing to a thread

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from speakerid.parallel import thread_count, thread_map
 from speakerid.svm import onevsone
 from speakerid.svm.base import BaseSVM
 from speakerid.svm.heldout import HeldOut, Route, by_gamma
 from speakerid.svm.kernels import rbf, squared_distances
 from speakerid.svm.table import Folds, Indices, Machine, Reals, Split, Table
-from speakerid.threads import thread_count, thread_map
 
 _KEPT_DISTANCES = 1 << 25  # values, for all folds together
 _BLOCK_VALUES = 1 << 22  # outputs, or kernel values of test rows, that a thread holds

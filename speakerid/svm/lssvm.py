@@ -14,6 +14,7 @@ from itertools import chain
 import numpy as np
 
 from speakerid.errors import InputError
+from speakerid.parallel import thread_map
 from speakerid.svm import checks, leaveout
 from speakerid.svm.codes import CODES, CODINGS, Code, class_scores
 from speakerid.svm.dense import DenseSVM, Problem, Solution, affordable, batches
@@ -22,7 +23,6 @@ from speakerid.svm.jit import compiled
 from speakerid.svm.kernels import rbf
 from speakerid.svm.lapack import solve_ridges
 from speakerid.svm.table import Folds, Indices, Reals, Table
-from speakerid.threads import thread_map
 
 MAX_ROWS = 10_000
 """Rows of one machine. Its kernel and a factor of that then take 1.6 GB."""

@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from speakerid.errors import InputError
+from speakerid.parallel import thread_count
 from speakerid.svm import checks
 from speakerid.svm.base import BaseSVM
 from speakerid.svm.heldout import Route
@@ -14,7 +15,6 @@ from speakerid.svm.smo.label import rough_labellers
 from speakerid.svm.smo.route import SmoRoute
 from speakerid.svm.smo.train import train_pairs
 from speakerid.svm.table import Folds, Indices, Machine, Reals, Table
-from speakerid.threads import thread_count
 
 
 class SVC(BaseSVM):

@@ -9,11 +9,11 @@ from typing import cast
 
 import numpy as np
 
+from speakerid.parallel import thread_count
 from speakerid.svm.smo.engine import Engine
 from speakerid.svm.smo.route import SmoRoute
 from speakerid.svm.smo.train import train_pairs
 from speakerid.svm.table import Folds, Indices, Machine, Reals, Split, Table
-from speakerid.threads import thread_count
 from speakerid.tuning.metric import Metric
 from speakerid.tuning.scorer import Dataset, Progress, Scorer
 from speakerid.tuning.zoom import Zoom

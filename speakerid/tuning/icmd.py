@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from speakerid.parallel import thread_count, thread_map
 from speakerid.svm.kernels import squared_distances
 from speakerid.svm.table import Reals, Table
-from speakerid.threads import thread_count, thread_map
 from speakerid.tuning import lattice
 from speakerid.tuning.dataset import svm_input
 from speakerid.tuning.grid import GridSearch

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from speakerid.blas import serial_blas
 from speakerid.errors import InputError
+from speakerid.parallel import thread_count
 from speakerid.svm.table import Reals
-from speakerid.threads import thread_count
 from speakerid.tuning.dataset import final_svm, prepare
 from speakerid.tuning.lattice import Range
 from speakerid.tuning.metric import Metric

@@ -119,13 +119,13 @@ def test_timelines_are_scored_against_rttm(demo_model, voices, tmp_path):
 def test_folds_test_every_clip_once_and_never_on_its_own_chapter(data, monkeypatch):
     entries = read_corpus(data / "librispeech/other-chapter")[:50]
     enrolments = Counter()
-    enroll = Recognizer.enroll_samples
+    enroll = Recognizer.enroll_recordings
 
     def counting(team, corpus):
         enrolments.update({name: len(samples) for name, samples in corpus.items()})
         return enroll(team, corpus)
 
-    monkeypatch.setattr(Recognizer, "enroll_samples", counting)
+    monkeypatch.setattr(Recognizer, "enroll_recordings", counting)
     blank = Recognizer()
     result = evaluate_folds(blank, entries, 2)
     members = result.summary.members
@@ -216,6 +216,6 @@ def test_too_few_strangers_are_told_how_many_are_needed(cli, model, voices):
 def test_members_under_other_labels_are_not_calibrated_away(demo_model, voices):
     team = Recognizer.load(demo_model)
     entries = read_corpus(voices / "test/ada", pattern="{speaker}.wav")
-    heard = list(LOCAL.hear(team.front_end, [entry.clip for entry in entries]))
+    heard = list(LOCAL.embed(team.front_end, [entry.clip for entry in entries]))
     with pytest.raises(InputError, match="no label"):
         calibrate_team(team, entries, heard, 0.25)

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scripts.learning.augment import Channel
 from speakerid.audio import read
 from speakerid.errors import InputError, ModelError
+from speakerid.features.extraction import embed_clip, unit
 from speakerid.features.frontend import open_front_end
-from speakerid.features.hearing import hear, unit
 from speakerid.features.mfcc import Cepstra
-from speakerid.features.voice import MfccFrontEnd
+from speakerid.features.xvector import MfccFrontEnd
 from speakerid.units import RATE, STEP
 
 FRONT_END = MfccFrontEnd({}, None)
@@ -42,7 +42,7 @@ def accuracy(data, part, channel):
 
     def vectors(folder):
         paths = sorted(folder.glob("*.flac"))
-        return [hear(FRONT_END, [channel(read(str(path)))]).vector for path in paths]
+        return [embed_clip(FRONT_END, [channel(read(str(path)))]).vector for path in paths]
 
     root = data / "librispeech"
     names = sorted(path.name for path in root.glob("enroll/*/"))[1::2]
@@ -138,7 +138,7 @@ def test_an_encoder_is_refused():
 
 def test_the_front_end_loads_no_heavy_library():
     code = (
-        "import sys; from speakerid.features.voice import MfccFrontEnd; "
+        "import sys; from speakerid.features.xvector import MfccFrontEnd; "
         "MfccFrontEnd({}, None).start(); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -11,8 +11,8 @@ from speakerid.errors import InputError
 from speakerid.evaluation.comparison.tables import Rows
 from speakerid.evaluation.comparison.tasks import corpus_task, table_task
 from speakerid.evaluation.corpora import read_corpus
+from speakerid.features.extraction import embed_recording
 from speakerid.features.frontend import open_front_end
-from speakerid.features.hearing import sample
 from speakerid.tuning import TUNERS
 
 
@@ -76,7 +76,7 @@ def test_no_recording_lies_on_both_sides_of_a_split(voices):
     source = {
         tuple(vector.astype(float)): entry.clip
         for entry in entries
-        for vector in sample(front_end, entry.clip).vectors
+        for vector in embed_recording(front_end, entry.clip).vectors
     }
     task = corpus_task(entries, front_end)
     X = task.train.X

@@ -2,7 +2,7 @@ import pytest
 
 from speakerid import Recognizer
 from speakerid.audio import Clip
-from speakerid.features.hearing import hear, sample
+from speakerid.features.extraction import embed_clip, embed_recording
 
 
 @pytest.fixture(scope="package")
@@ -17,8 +17,8 @@ def people(data):
     names = sorted(path.name for path in (root / "enroll").iterdir())[:24:2]
     return {
         name: (
-            [sample(front_end, clip) for clip in clips("enroll", name)],
-            [hear(front_end, clip) for clip in clips("same-chapter", name)],
+            [embed_recording(front_end, clip) for clip in clips("enroll", name)],
+            [embed_clip(front_end, clip) for clip in clips("same-chapter", name)],
         )
         for name in names
     }
@@ -30,7 +30,7 @@ def build(people):
 
     def team_of(names, **settings):
         team = Recognizer(**settings)
-        team.enroll_samples({name: people[name][0] for name in names})
+        team.enroll_recordings({name: people[name][0] for name in names})
         return team
 
     return team_of

@@ -6,8 +6,8 @@ import soxr
 from speakerid import Clip, Recognizer
 from speakerid.audio import read
 from speakerid.errors import AudioError, InputError, ModelError, NoSpeechError
+from speakerid.features.extraction import MOST_WINDOWS, embed_clip, embed_recording
 from speakerid.features.fingerprint import CONTOUR, Fingerprint, Fingerprinter
-from speakerid.features.hearing import MOST_WINDOWS, hear, sample
 from speakerid.recognition import enrolment
 from speakerid.recognition.ledger import Ledger
 from speakerid.units import RATE
@@ -146,7 +146,7 @@ def test_spans_are_known_anywhere_in_a_long_file():
 
 def test_enrolled_audio_is_told_from_new_audio(team, voices):
     def owner(path, *span):
-        return team.was_enrolled(hear(team.front_end, Clip(str(voices / path), *span)))
+        return team.was_enrolled(embed_clip(team.front_end, Clip(str(voices / path), *span)))
 
     assert [owner("ben.wav"), owner("ben.wav", 3, 6), owner("who.wav")] == ["ben", "ben", None]
 
@@ -187,7 +187,7 @@ def test_too_many_speakers_are_refused_before_any_audio_is_read(team):
 
 def test_a_long_recording_keeps_a_bounded_spread_of_windows(team, voices):
     halves = [read(voices / "ada.wav")] * 3 + [read(voices / "ben.wav")] * 3
-    vectors = sample(team.front_end, halves).vectors.astype(np.float32)
+    vectors = embed_recording(team.front_end, halves).embeddings.astype(np.float32)
     assert MOST_WINDOWS // 2 <= len(vectors) <= MOST_WINDOWS + 1
     assert 0.4 < (vectors @ team.model.centres.T).argmax(axis=1).mean() < 0.6
 

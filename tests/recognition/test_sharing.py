@@ -37,7 +37,7 @@ def test_threads_that_enrol_at_once_lose_nobody(people):
 
     def enroll(name):
         together.wait()
-        team.enroll_samples({name: people[name][0]})
+        team.enroll_recordings({name: people[name][0]})
 
     with ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(enroll, names))
@@ -98,7 +98,7 @@ def test_an_edit_remembers_where_the_encoder_has_moved(moved, voices, tmp_path):
 def test_threads_that_edit_one_file_lose_nobody(people, tmp_path):
     def edit(name):
         with Recognizer.editing(tmp_path / "team") as team:
-            team.enroll_samples({name: people[name][0]})
+            team.enroll_recordings({name: people[name][0]})
 
     names = list(people)[:4]
     with ThreadPoolExecutor(len(names)) as pool:

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from speakerid import Recognizer
 from speakerid.audio import Clip
 from speakerid.errors import ModelError, SpeakerIdError
-from speakerid.features.hearing import hear
+from speakerid.features.extraction import embed_clip
 from speakerid.recognition import layout, store
 
 FUZZ = settings(max_examples=200, deadline=None, derandomize=True, database=None)
@@ -29,7 +29,7 @@ def write_parts(path, header, tensors):
 
 @pytest.fixture(scope="module")
 def voice(voices):
-    return hear(Recognizer().front_end, Clip(str(voices / "who.wav")))
+    return embed_clip(Recognizer().front_end, Clip(str(voices / "who.wav")))
 
 
 @settings(FUZZ, max_examples=8)

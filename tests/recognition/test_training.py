@@ -58,7 +58,7 @@ def test_tuning_repeats_when_the_team_has_doubled_and_old_pairs_are_kept(people)
     team, tuned_at = Recognizer(), []
     for name in list(people)[:5]:
         before = team.model.machines
-        team.enroll_samples({name: people[name][0]})
+        team.enroll_recordings({name: people[name][0]})
         tuned_at.append(team.model.tuning and team.model.tuning.speakers)
     assert tuned_at == [None, 2, 2, 4, 4]
     old = (team.model.machines.pairs < 4).all(axis=1)
@@ -71,7 +71,7 @@ def test_after_training_the_order_of_enrolment_leaves_no_trace(people, tmp_path)
     for file, order in (("a", names), ("b", names[::-1])):
         team = Recognizer()
         for name in order:
-            team.enroll_samples({name: people[name][0]})
+            team.enroll_recordings({name: people[name][0]})
         team.train()
         team.save(tmp_path / file)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
@@ -79,9 +79,9 @@ def test_after_training_the_order_of_enrolment_leaves_no_trace(people, tmp_path)
 
 def test_a_speaker_with_little_audio_is_not_outvoted(people, probes):
     names = list(people)[:4]
-    little = replace(people[names[0]][0][0], vectors=people[names[0]][0][0].vectors[:4])
+    little = replace(people[names[0]][0][0], embeddings=people[names[0]][0][0].embeddings[:4])
     team = Recognizer()
-    team.enroll_samples({name: people[name][0] for name in names} | {names[0]: [little]})
+    team.enroll_recordings({name: people[name][0] for name in names} | {names[0]: [little]})
     assert set(closed_names(team, people[names[0]][1])) == {names[0]}
 
 

@@ -5,7 +5,7 @@ from speakerid import Clip, Recognizer
 from speakerid.audio import read
 from speakerid.errors import InputError
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
-from speakerid.features.hearing import hear, sample
+from speakerid.features.extraction import embed_clip, embed_recording
 from speakerid.units import RATE
 
 
@@ -37,10 +37,13 @@ def test_strangers_stay_unknown_when_everyone_shares_a_channel(data, people, cha
             ]
 
     team = Recognizer()
-    team.enroll_samples(
-        {n: [sample(team.front_end, c) for c in clips("enroll", n)] for n in list(people)[:5]}
+    team.enroll_recordings(
+        {
+            n: [embed_recording(team.front_end, c) for c in clips("enroll", n)]
+            for n in list(people)[:5]
+        }
     )
-    voices = [hear(team.front_end, c) for name in people for c in clips("same-chapter", name)]
+    voices = [embed_clip(team.front_end, c) for name in people for c in clips("same-chapter", name)]
     members, strangers = named_shares(team, voices, np.repeat(list(people), 4))
     assert members >= 0.7 and strangers <= 0.15
 
@@ -50,7 +53,7 @@ def test_strangers_stay_unknown_to_a_team_enrolled_from_single_words(data):
     team = Recognizer()
     team.enroll_all({name: sorted(data.glob(f"fsdd/*_{name}_[5-9].wav")) for name in names[:3]})
     tests = sorted(data.glob("fsdd/*_[0-4].wav"))
-    voices = [hear(team.front_end, Clip(str(path))) for path in tests]
+    voices = [embed_clip(team.front_end, Clip(str(path))) for path in tests]
     members, strangers = named_shares(team, voices, [path.stem.split("_")[1] for path in tests])
     assert members >= 0.4 and strangers <= 0.05
 
@@ -110,7 +113,7 @@ def test_a_trial_scores_as_a_team_of_one(people, probes):
     name, (samples, _) = next(iter(people.items()))
     team = Recognizer()
     alone = team.score_alone(samples, probes[0])
-    team.enroll_samples({name: samples})
+    team.enroll_recordings({name: samples})
     assert np.array_equal(alone, team.score(name, probes[0]))
 
 
@@ -120,7 +123,7 @@ def test_calibration_sets_the_rate_and_survives_enrolment(build, people, probes,
     team.calibrate(strangers, 0.25)
     assert sum(map(bool, team.judge(strangers))) == 9
     shift = team.model.shift
-    team.enroll_samples({names[2]: people[names[2]][0]})
+    team.enroll_recordings({names[2]: people[names[2]][0]})
     team.save(tmp_path / "team")
     assert Recognizer.load(tmp_path / "team").model.shift == shift != 0
     with pytest.raises(InputError, match="needs 99 clips"):

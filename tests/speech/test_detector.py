@@ -8,7 +8,7 @@ from scripts.benchmarks.speech import channels, detect, meeting_shares, share_ke
 from speakerid import demo
 from speakerid.audio import read
 from speakerid.features.mfcc import Cepstra
-from speakerid.features.speech import WEIGHTS, SpeechDetector
+from speakerid.features.vad import VAD, WEIGHTS
 from speakerid.recognition.scoring import LEAST_SPEECH
 from speakerid.units import RATE, STEP
 
@@ -86,7 +86,7 @@ def test_flags_begin_and_end_with_the_voice(talk):
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(cuts=st.lists(st.integers(0, 100), max_size=30))
 def test_flags_do_not_depend_on_the_cut(talk, cuts):
-    cepstra, detector = Cepstra(), SpeechDetector()
+    cepstra, detector = Cepstra(), VAD()
     parts = np.split(talk, STEP * np.sort([0, *cuts]))
     flags = [detector.push(part, cepstra.push(part)) for part in parts]
     np.testing.assert_array_equal(np.concatenate(flags), detect(talk))

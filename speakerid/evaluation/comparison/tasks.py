@@ -15,10 +15,10 @@ from speakerid.errors import AudioError, InputError
 from speakerid.evaluation.comparison.tables import Rows
 from speakerid.evaluation.corpora import Entry
 from speakerid.evaluation.splits import split_corpus
+from speakerid.features.extraction import embed_recording
 from speakerid.features.frontend import FrontEnd
-from speakerid.features.hearing import sample
+from speakerid.parallel import attempt_all
 from speakerid.recognition.model import ROWS, spread
-from speakerid.recognition.parallel import each
 from speakerid.svm.table import Indices
 
 TEST_SHARE = 0.3
@@ -122,13 +122,13 @@ def _windows(
     jobs = [(key, own[at]) for key, own in clips.items() for at in _some(len(own), most)]
     vectors: defaultdict[tuple[str, int], list[np.ndarray]] = defaultdict(list)
     unreadable = {}
-    results = each(partial(sample, front_end), [clip for _, clip in jobs])
+    results = attempt_all(partial(embed_recording, front_end), [clip for _, clip in jobs])
     for done, ((key, clip), result) in enumerate(zip(jobs, results, strict=True), 1):
         progress(done, len(jobs))
         if isinstance(result, AudioError):
             unreadable[clip.path] = result
         else:
-            vectors[key] += list(result.vectors)
+            vectors[key] += list(result.embeddings)
     kept = [(own[at], *key) for key, own in vectors.items() for at in _some(len(own), most)]
     if silent := {name for name, _ in clips} - {name for _, name, _ in kept}:
         _log.warning("Left out, for lack of readable speech: %s.", ", ".join(sorted(silent)))

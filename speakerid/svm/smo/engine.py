@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 
 from speakerid.blas import serial_blas
+from speakerid.parallel import pool_map
 from speakerid.svm.smo.scratch import Limits
-from speakerid.threads import pool_map
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -6,6 +6,7 @@ settled at a bound, all the others. Only a part's kernel is kept.
 
 import numpy as np
 
+from speakerid.parallel import thread_map
 from speakerid.svm.smo.engine import Engine
 from speakerid.svm.smo.kernel import Kernel, Points
 from speakerid.svm.smo.rows import Rows
@@ -14,7 +15,6 @@ from speakerid.svm.smo.solver import COEF, GRADIENT, HIGH, LOW, extremes, solve,
 from speakerid.svm.smo.sums import class_sums
 from speakerid.svm.smo.tiles import PANEL
 from speakerid.svm.table import Indices, Reals
-from speakerid.threads import thread_map
 
 SMALL = 1200  # rows whose whole kernel is cheaper than choosing among them
 _PART = 512

@@ -13,7 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from speakerid.errors import InputError, ModelError
-from speakerid.features.convolution import Convolution, Reach
+from speakerid.features.convolution import Convolution, LayerShape
 from speakerid.features.mfcc import COEFFICIENTS, FRAME, FRAMES_PER_STEP, HOP
 from speakerid.units import RATE, Floats
 
@@ -26,7 +26,7 @@ SETTINGS = {
     "coefficients": str(COEFFICIENTS),
 }
 
-LAYERS = (Reach(6, 2, 1), Reach(3, 1, 1), Reach(3, 1, 2), Reach(1, 1, 1))
+LAYERS = (LayerShape(6, 2, 1), LayerShape(3, 1, 1), LayerShape(3, 1, 2), LayerShape(1, 1, 1))
 LARGEST_RISE = 3.0
 """Limit on the change of log energy between frames, which has none next to digital silence."""
 VARIANCE_FLOOR = 1e-3
@@ -82,10 +82,10 @@ class VoiceEncoder:
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         self._first, *self._rest = (
-            Convolution(reach, weights[f"layer{index}.weight"], weights[f"layer{index}.bias"])
-            for index, reach in enumerate(LAYERS)
+            Convolution(shape, weights[f"layer{index}.weight"], weights[f"layer{index}.bias"])
+            for index, shape in enumerate(LAYERS)
         )
-        self._top = Convolution(Reach(1, 1, 1), weights["top.weight"], weights["top.bias"])
+        self._top = Convolution(LayerShape(1, 1, 1), weights["top.weight"], weights["top.bias"])
         self._width = len(weights["top.bias"])
         self._energy: Floats | None = None
 

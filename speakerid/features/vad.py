@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from speakerid.features.convolution import Convolution, Reach
+from speakerid.features.convolution import Convolution, LayerShape
 from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP
-from speakerid.features.speech_voicing import PITCH_BANDS, WINDOW, voicing
+from speakerid.features.voicing import PITCH_BANDS, WINDOW, voicing
 from speakerid.units import STEP, Floats
 
 WEIGHTS = Path(__file__).parent / "data" / "speech-1.safetensors"
-LAYERS = (Reach(6, 2, 1), Reach(10, 5, 1), Reach(4, 1, 1), Reach(4, 1, 4))
+LAYERS = (LayerShape(6, 2, 1), LayerShape(10, 5, 1), LayerShape(4, 1, 1), LayerShape(4, 1, 4))
 COLUMNS = COEFFICIENTS + PITCH_BANDS
 FRAMES_PER_WINDOW = FRAMES_PER_STEP * WINDOW // STEP
 PEAK_FALL = 0.2
@@ -35,14 +35,14 @@ def _weights() -> Mapping[str, Floats]:
     return {name: values.astype(np.float32) for name, values in load_file(WEIGHTS).items()}
 
 
-class SpeechDetector:
+class VAD:
     """The state of one stream. A flag depends only on its own step and those before."""
 
     def __init__(self) -> None:
         weights = _weights()
         self._layers = [
-            Convolution(reach, weights[f"weights{index}"], weights[f"bias{index}"])
-            for index, reach in enumerate(LAYERS)
+            Convolution(shape, weights[f"weights{index}"], weights[f"bias{index}"])
+            for index, shape in enumerate(LAYERS)
         ]
         self._readout, self._offset = weights["readout"], weights["offset"].item()
         self._peak = -np.inf

@@ -1,0 +1,271 @@
+"""The one path from samples to embeddings: analyse each step, keep the speech, embed it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speakerid.audio import Clip, decode, rechunk
+from speakerid.blas import serial_blas
+from speakerid.features.fingerprint import Fingerprint, Fingerprinter
+from speakerid.features.frontend import FrontEnd
+from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP, Cepstra
+from speakerid.features.vad import VAD
+from speakerid.units import STEP, STEPS_PER_SECOND, Floats
+
+Source = Clip | Iterable[Floats]
+
+BATCH = 50
+"""Steps of a recording that are analysed at once."""
+LEAD, TAIL = 2, 1
+"""Steps before and after detected speech that count as speech: echo blurs where it begins."""
+SPAN = 40
+"""Steps of speech in each of the windows whose mean is a long clip's embedding."""
+WINDOW = 20
+"""Steps of speech in an enrolment window."""
+MOST_WINDOWS = 128
+"""Enrolment windows kept of one recording, spread over all of it."""
+ACOUSTICS = 2 * COEFFICIENTS
+"""The mean of each MFCC over some speech, then of its square: they describe the channel."""
+
+_SILENT = -30.0
+
+
+class Steps(NamedTuple):
+    """Steps of 0.1 s of one stream, a row for each.
+
+    ``cepstra`` has the shape (n, 10, 13), ``features`` is what the front end embeds, and
+    ``speech`` says which steps are speech.
+    """
+
+    cepstra: Floats
+    features: Floats
+    speech: NDArray[np.bool_]
+
+    @classmethod
+    def join(cls, parts: Iterable["Steps"]) -> "Steps":
+        """These steps end to end."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def size(self) -> int:
+        """The number of steps."""
+        return len(self.speech)
+
+    def take(self, which: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Steps":
+        """Some of the steps."""
+        return Steps(self.cepstra[which], self.features[which], self.speech[which])
+
+    @property
+    def audible(self) -> NDArray[np.bool_]:
+        """Which steps are more than digital silence, whose logarithms would swamp a window."""
+        return np.asarray(self.cepstra[:, :, 0].min(axis=1) > _SILENT)
+
+    @property
+    def acoustics(self) -> Floats:
+        """The ``ACOUSTICS`` of these steps."""
+        frames = self.cepstra.reshape(-1, COEFFICIENTS)
+        sums = np.concatenate([frames.sum(axis=0), np.einsum("ij,ij->j", frames, frames)])
+        return np.asarray(sums / np.float32(len(frames)))
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Some speech as one unit vector, with what the calibration needs to know of that speech.
+
+    Without any speech, ``vector`` and ``acoustics`` are empty.
+    """
+
+    vector: Floats
+    speech_seconds: float
+    acoustics: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ClipEmbedding(Embedding):
+    """The embedding of a whole clip, and the fingerprint that tells whether it was enrolled."""
+
+    fingerprint: Fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A clip to enrol: a unit vector for each window of its speech, in order of time.
+
+    ``clip`` is None for audio that came from no file. A speaker from a model of format 1 is one
+    recording, with the fingerprints of all their clips and empty ``acoustics``.
+    """
+
+    embeddings: NDArray[np.float16]
+    speech_seconds: float
+    acoustics: Floats
+    fingerprints: tuple[Fingerprint, ...]
+    clip: Clip | None
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        """The fingerprint of a recording that is one clip."""
+        return self.fingerprints[0]
+
+
+_NOTHING = np.empty(0, np.float32)
+
+
+class Extractor:
+    """Analyses one stream. Without a front end, the features are empty."""
+
+    def __init__(self, front_end: FrontEnd | None) -> None:
+        self._cepstra = Cepstra()
+        self._vad = VAD()
+        self._encoder = front_end and front_end.start()
+        self._flags = np.zeros(TAIL, bool)
+        self._held: Steps | None = None
+
+    def analyse(self, samples: Floats) -> Steps:
+        """The next whole steps, with the VAD's own flags and no delay."""
+        cepstra = self._cepstra.push(samples)
+        flags = self._vad.push(samples, cepstra)
+        features = (
+            self._encoder.push(samples, cepstra)
+            if self._encoder
+            else np.empty((len(flags), 0), np.float32)
+        )
+        return Steps(cepstra.reshape(-1, FRAMES_PER_STEP, COEFFICIENTS), features, flags)
+
+    def push(self, samples: Floats) -> Steps:
+        """Analyse whole steps, and return those that are settled; speech includes its margins.
+
+        The last ``LEAD`` steps without speech are held back, since speech may follow.
+        """
+        steps = self.analyse(samples)
+        if self._held is not None:
+            steps = Steps.join([self._held, steps])
+        flags = np.concatenate([self._flags, steps.speech, np.zeros(LEAD, bool)])
+        near = np.convolve(flags, np.ones(LEAD + 1 + TAIL, bool), "valid")
+        settled = max(steps.size - LEAD, *(np.flatnonzero(near)[-1:] + 1).tolist(), 0)
+        self._flags = flags[settled : settled + TAIL]
+        self._held = steps.take(slice(settled, None)) if settled < steps.size else None
+        return steps._replace(speech=steps.speech | (near & steps.audible)).take(slice(settled))
+
+    def finish(self) -> Iterator[Steps]:
+        """The steps that are still held back."""
+        if self._held is not None:
+            yield self._held
+
+
+def whole_steps(blocks: Iterable[Floats], batch: int = BATCH) -> Iterator[Floats]:
+    """The samples, ``batch`` steps at a time. A last part-step is dropped or mirrored to a whole.
+
+    Matrix products round differently at different sizes, so fixed batches are what makes the
+    results independent of how the audio arrived.
+    """
+    for block in rechunk(blocks, batch * STEP):
+        extra = len(block) % STEP
+        if extra >= STEP // 2:
+            yield np.pad(block, (0, STEP - extra), "reflect")
+        elif len(block) >= STEP:
+            yield block[: len(block) - extra]
+
+
+def extract(front_end: FrontEnd | None, source: Source) -> Iterator[Steps]:
+    """Every step of a recording in order, a batch at a time."""
+    extractor = Extractor(front_end)
+    yield from map(extractor.push, whole_steps(_blocks(source)))
+    yield from extractor.finish()
+
+
+def embed_windows(front_end: FrontEnd, windows: Sequence[Steps]) -> list[Embedding]:
+    """An embedding for each window, which is one or more steps of speech."""
+    vectors = front_end.embed([window.features for window in windows])
+    return [
+        Embedding(vector, window.size / STEPS_PER_SECOND, window.acoustics)
+        for vector, window in zip(vectors, windows, strict=True)
+    ]
+
+
+def mean_embedding(embeddings: Iterable[Embedding]) -> Embedding:
+    """One embedding for all this speech, each part weighted by its length."""
+    vector = acoustics = _NOTHING
+    seconds = 0.0
+    for one in embeddings:
+        vector = one.speech_seconds * one.vector + (vector if seconds else 0)
+        acoustics = one.speech_seconds * one.acoustics + (acoustics if seconds else 0)
+        seconds += one.speech_seconds
+    return Embedding(unit(vector), round(seconds, 1), acoustics / (seconds or 1))
+
+
+@serial_blas()
+def embed(front_end: FrontEnd, source: Source) -> Embedding:
+    """The embedding of a clip of any length, in flat memory."""
+    spans = _spans(_speech(front_end, source))
+    return mean_embedding(embed_windows(front_end, [span])[0] for span in spans)
+
+
+def embed_clip(front_end: FrontEnd, source: Source) -> ClipEmbedding:
+    """``embed`` with the clip's fingerprint, which costs a tenth more."""
+    printer, blocks = _fingerprinted(source)
+    found = embed(front_end, blocks)
+    return ClipEmbedding(found.vector, found.speech_seconds, found.acoustics, printer.finish())
+
+
+@serial_blas()
+def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
+    """Cut a clip's speech into enrolment windows, which lie further apart the longer it is."""
+    printer, blocks = _fingerprinted(source)
+    hop = max(WINDOW // 4, 3 * front_end.refresh)
+    windows: list[Floats] = []
+    recent: Floats | None = None
+    count, end = 0, WINDOW
+    acoustics = np.zeros(ACOUSTICS, np.float32)
+    for steps in _speech(front_end, blocks):
+        rows = steps.features
+        recent = rows if recent is None else np.concatenate([recent[-WINDOW:], rows])
+        count += steps.size
+        acoustics += (steps.acoustics - acoustics) * (steps.size / count)
+        while end <= count:
+            stop = len(recent) - (count - end)
+            windows.append(recent[stop - WINDOW : stop].copy())
+            if len(windows) > MOST_WINDOWS:
+                windows, hop = windows[::2], 2 * hop
+            end += hop
+    if recent is not None and (not windows or count - (end - hop) > hop // 2):
+        windows.append(recent[-WINDOW:])
+    vectors = front_end.embed(windows) if windows else np.empty((0, 0))
+    clip = source if isinstance(source, Clip) else None
+    return Recording(
+        vectors.astype(np.float16), count / STEPS_PER_SECOND, acoustics, (printer.finish(),), clip
+    )
+
+
+def unit(vectors: Floats) -> Floats:
+    """The vectors, along the last axis, scaled to length 1; a zero vector stays as it is."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+    return np.asarray(vectors / (lengths + np.float32(1e-12)))
+
+
+def _blocks(source: Source) -> Iterable[Floats]:
+    return decode(source) if isinstance(source, Clip) else source
+
+
+def _fingerprinted(source: Source) -> tuple[Fingerprinter, Iterator[Floats]]:
+    """What takes a clip's fingerprint, and the blocks that feed it as they are read."""
+    printer = Fingerprinter(source if isinstance(source, Clip) else None)
+    return printer, map(printer.add, rechunk(_blocks(source), BATCH * STEP))
+
+
+def _speech(front_end: FrontEnd, source: Source) -> Iterator[Steps]:
+    return (steps.take(steps.speech) for steps in extract(front_end, source) if steps.speech.any())
+
+
+def _spans(speech: Iterable[Steps]) -> Iterator[Steps]:
+    """The steps in windows of ``SPAN``; the last takes what is left, so that it is never tiny."""
+    pending: Steps | None = None
+    for steps in speech:
+        pending = steps if pending is None else Steps.join([pending, steps])
+        while pending.size >= SPAN + SPAN // 2:
+            yield pending.take(slice(SPAN))
+            pending = pending.take(slice(SPAN, None))
+    if pending is not None:
+        yield pending
