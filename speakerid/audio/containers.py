@@ -2,7 +2,10 @@
 
 import os
 import stat
+from contextlib import nullcontext
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -21,12 +24,14 @@ _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 
 
-def open_container(path: str) -> InputContainer:
-    """Open a local audio or video file. Errors give the reason without the path."""
+def open_container(path: str, data: bytes | BinaryIO | None = None) -> InputContainer:
+    """Open a local audio or video file, or `data` in its place. Errors leave out the path."""
+    file = BytesIO(data) if isinstance(data, bytes) else data
     try:
-        options = _OPTIONS | _wav_options(path, _size(path))
+        with nullcontext(file) if file else _open_regular(path) as contents:
+            options = _OPTIONS | _header_options(contents)
         # Without the prefix, FFmpeg takes whatever comes before a colon as a protocol.
-        return av.open(f"file:{path}", "r", container_options=options)
+        return av.open(file or f"file:{path}", "r", container_options=options)
     except av.FFmpegError as error:
         raise AudioError(
             "It is damaged or not an audio file (playlists are never followed); "
@@ -41,21 +46,22 @@ def open_container(path: str) -> InputContainer:
         raise AudioError(f"{reason}; check the path.") from error
 
 
-def _size(path: str) -> int:
+def _open_regular(path: str) -> BinaryIO:
     """Only a regular file passes: a pipe or a device could keep the decoder waiting forever."""
     status = os.stat(path)  # noqa: PTH116 (Path("") would be the working directory)
     if stat.S_ISDIR(status.st_mode):
         raise AudioError("It is a folder with no readable audio; name a file in its place.")
     if not stat.S_ISREG(status.st_mode):
-        raise AudioError("It is a pipe or a device; save the audio to a file first.")
-    if not status.st_size:
-        raise AudioError("The file is empty; copy or record it again.")
-    return status.st_size
+        raise AudioError("It is a pipe or a device; save the audio to a file, or pipe it to '-'.")
+    return Path(path).open("rb", buffering=0)
 
 
-def _wav_options(path: str, size: int) -> dict[str, str]:
+def _header_options(file: BinaryIO) -> dict[str, str]:
     """Guard against the two kinds of WAV header that FFmpeg gets wrong without a word."""
-    with Path(path).open("rb", buffering=0) as file:
+    if not (size := file.seek(0, os.SEEK_END)):
+        raise AudioError("The file is empty; copy or record it again.")
+    try:
+        file.seek(0)
         header = file.read(12)
         if header[8:] != b"WAVE":
             return {}
@@ -65,6 +71,8 @@ def _wav_options(path: str, size: int) -> dict[str, str]:
         declared = 8 + int.from_bytes(header[4:8], "little")
         file.seek(declared)
         unfinished = declared + 1 < size and not file.read(8).startswith(_TAGS)
+    finally:
+        file.seek(0)
     return {
         "ignore_length": str(int(unfinished and header.startswith(b"RIFF"))),
         # Searching 16-bit samples for a hidden surround stream takes ten times as long as

@@ -1,19 +1,21 @@
 """A span of a file's sound track, cut at the exact sample."""
 
+import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
-from av.stream import Discard
+from av.stream import Discard, Disposition
 from numpy.typing import NDArray
 
 from speakerid.audio.blocks import convert
 from speakerid.audio.containers import open_container
+from speakerid.audio.files import Clip
 from speakerid.errors import AudioError
 from speakerid.units import Floats
 
@@ -35,14 +37,22 @@ _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl":
 _kept = threading.local()
 
 
-class _Track:
-    """The first sound track of an open file."""
+class Track:
+    """The sound track that a clip names, or the one that a player would choose, in an open file."""
 
-    def __init__(self, path: str) -> None:
-        self.container = open_container(path)
-        if not self.container.streams.audio:
+    def __init__(self, clip: Clip, data: bytes | BinaryIO | None) -> None:
+        self.container = open_container(clip.path, data)
+        tracks = self.container.streams.audio
+        if not tracks:
             raise AudioError("It has no sound track; give a file with audio in it.")
-        self.stream = self.container.streams.audio[0]
+        default = next((one for one in tracks if one.disposition & Disposition.default), tracks[0])
+        self.stream = (
+            default if clip.track is None else tracks[_chosen("track", clip.track, len(tracks))]
+        )
+        self.is_default = self.stream is default
+        self.channels = codec.layout.nb_channels if (codec := self.stream.codec_context) else 0
+        stated = self.container.duration
+        self.stated_seconds = stated / av.time_base if stated and stated > 0 else None
         for other in self.container.streams:
             if other.index != self.stream.index:
                 other.discard = Discard.all
@@ -92,20 +102,21 @@ class _Track:
         return first.time - self.origin, chain([first], frames)
 
 
-def decode_span(path: str, start: float, end: float) -> Iterator[Floats]:
-    """16 kHz mono blocks from `start` to `end`, in seconds since the track's first sample."""
-    key = _identity(path) if start > _FAR else None
+def decode_span(clip: Clip, data: bytes | BinaryIO | None) -> Iterator[Floats]:
+    """A clip as 16 kHz mono blocks; `data` stands in for its file."""
+    start, end = clip.start or 0.0, clip.end or math.inf
+    key = _identity(clip) if start > _FAR and data is None else None
     kept_key, track = vars(_kept).pop("file", (None, None))
     if key is None or key != kept_key:
-        track = _Track(path)
+        track = Track(clip, data)
     found = track.seek(start) if start > 2 * _RUN_UP else (0.0, track.frames())
     if found is None:
-        track = _Track(path)
+        track = Track(clip, data)
     time, frames = found or (0.0, track.frames())
     empty = True
     for rate, run in groupby(_cut(frames, time, start, end), key=lambda batch: batch[0]):
         empty = False
-        yield from convert((samples for _, samples in run), rate)
+        yield from convert((_channel(samples, clip.channel) for _, samples in run), rate)
     if key and found:
         _kept.file = key, track
     else:
@@ -114,13 +125,32 @@ def decode_span(path: str, start: float, end: float) -> Iterator[Floats]:
         raise AudioError(f"It ends before {start:g} s; give an earlier start.")
 
 
-def _identity(path: str) -> tuple[object, ...] | None:
+def _chosen(kind: str, number: int, count: int) -> int:
+    if number >= count:
+        choice = "leave the choice out" if count == 1 else f"choose from 0 to {count - 1}"
+        raise AudioError(f"It has no {kind} {number}, as they count from 0; {choice}.")
+    return number
+
+
+def _channel(samples: NDArray[Any], number: int | None) -> NDArray[Any]:
+    return samples if number is None else samples[:, _chosen("channel", number, samples.shape[1])]
+
+
+def _identity(clip: Clip) -> tuple[object, ...] | None:
     """Differs once the file has changed, and in a forked child, which shares its read position."""
     try:
-        status = Path(path).stat()
+        status = Path(clip.path).stat()
     except (OSError, ValueError):
         return None
-    return os.getpid(), path, status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return (
+        os.getpid(),
+        clip.track,
+        clip.path,
+        status.st_dev,
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+    )
 
 
 def _cut(

@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
@@ -18,8 +21,12 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from speakerid import Verdict
+    from speakerid.audio import Clip, MemoryClip
 
 ERROR_EXIT = 2
+
+_OWN_FORMATS = (b"\x93NUMPY", b"\x89PNG", b"%PDF")
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class Number(click.FloatRange):
@@ -32,6 +39,23 @@ class Number(click.FloatRange):
         return number
 
 
+class _Notation(click.ParamType):  # type: ignore[type-arg]  # Not generic in Click 8.1.
+    """A value that the function ``parse_<name>`` of ``audio.notation`` reads."""
+
+    def __init__(self, name: str, examples: str) -> None:
+        self.name, self.examples = name, examples
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from speakerid.audio import notation
+
+        with suppress(ValueError):
+            if 0 <= (number := getattr(notation, f"parse_{self.name}")(str(value))) < math.inf:
+                return number
+        self.fail(f"{value!r} is not a {self.name}: write {self.examples}.", param, ctx)
+
+
+TIME = _Notation("time", "seconds such as 75.5, or 1:15.5, or 0:01:15.5")
+CHANNEL = _Notation("channel", "a number from 0 up, left or right")
 PATH = click.Path(path_type=Path, readable=False)
 POSITIVE = Number(min=0, min_open=True)
 
@@ -41,6 +65,46 @@ def find_files(paths: Iterable[str]) -> list[str]:
     from speakerid.audio import find_audio
 
     return [file for path in paths for file in find_audio(path) or [path]]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Which part of each file to read: what --start, --end, --channel and --track chose."""
+
+    start: float | None = None
+    end: float | None = None
+    channel: int | None = None
+    track: int | None = None
+
+    def __bool__(self) -> bool:
+        return self != Part()
+
+    def of(self, file: str) -> Clip | MemoryClip:
+        """That part of a file, or of the file on standard input if the name is "-"."""
+        from speakerid.audio import Clip, MemoryClip
+
+        if file != "-":
+            return Clip(file, **vars(self))
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("'-' stands for standard input: pipe an audio file in, or name one.")
+        return MemoryClip(sys.stdin.buffer.read(), Clip("standard input", **vars(self)))
+
+
+def part_options(command: _Command) -> _Command:
+    """Add --start, --end, --channel and --track, which reach the command as ``part: Part``."""
+
+    @click.option("--start", type=TIME, help="Read from this time: 75.5 or 1:15.5.")
+    @click.option("--end", type=TIME, help="Read up to this time.")
+    @click.option("--channel", type=CHANNEL, help="Read one channel: 0 (left), 1 (right), ...")
+    @click.option(
+        "--track", type=click.IntRange(min=0), metavar="N", help="Read this sound track, from 0."
+    )
+    @wraps(command)
+    def with_part(*arguments: Any, **options: Any) -> Any:
+        part = Part(**{name: options.pop(name) for name in vars(Part())})
+        return command(*arguments, part=part, **options)
+
+    return cast(_Command, with_part)
 
 
 audio_argument = click.argument(
@@ -168,12 +232,23 @@ def recordings_folder(name: str) -> Path:
 
 
 def check_output(output: Path, *inputs: str | Path) -> None:
-    """Refuse an output file that is one of the inputs, or any model."""
-    if not output.exists():
+    """Refuse an output file that is one of the inputs, or that may be audio or a model.
+
+    Audio without a header and damaged models cannot be told by their contents. So an output
+    replaces only the kinds of file that we write: text, NumPy arrays and pictures.
+    """
+    from speakerid.audio import is_audio_name
+
+    if not (output.is_file() and output.stat().st_size):
         return
-    if output.suffix == ".safetensors" or any(
-        Path(source).exists() and output.samefile(source) for source in inputs
-    ):
+    with output.open("rb") as file:
+        head = file.read(1 << 16)
+    # The last character may be cut in two.
+    text = head.decode(errors="replace")[:-1]
+    is_ours = head.startswith(_OWN_FORMATS) or not ("\0" in text or "\ufffd" in text)
+    is_input = any(Path(source).exists() and output.samefile(source) for source in inputs)
+    if is_input or not is_ours or is_audio_name(output.name) or output.suffix == ".safetensors":
         raise InputError(
-            f"Writing {output} would destroy an input or a model: choose another name."
+            f"Writing {output} would destroy an input, or what may be audio or a model: "
+            "choose another name."
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.audio import Clip
+from speakerid.audio import Clip, track_info
 from speakerid.units import RATE, STEP, Floats
 
 CONTOUR = 32
@@ -29,7 +29,8 @@ class Fingerprint:
 
     ``digest`` hashes its samples, and survives a lossless copy. ``contour`` is its loudness over
     time as a unit vector, and survives re-encoding; it is zero if too short or plain to tell.
-    ``file`` hashes the file that ``seconds`` from ``start`` were read from; 0 if there was none.
+    ``file`` hashes the file, channel and track that ``seconds`` from ``start`` were read from; it
+    is 0 if there was no file.
     """
 
     digest: int
@@ -59,7 +60,7 @@ class Fingerprinter:
 
     def finish(self) -> Fingerprint:
         """The fingerprint of all that was added."""
-        file = _file_hash(Path(self._clip.path)) if self._clip else 0
+        file = _source_hash(self._clip) if self._clip else 0
         start = (self._clip.start if self._clip else None) or 0.0
         contour = _contour(np.concatenate(self._levels))
         return Fingerprint(_number(self._hash.digest()), contour, file, start, self._samples / RATE)
@@ -83,8 +84,12 @@ def _contour(levels: Floats) -> NDArray[np.float16]:
     return np.zeros(CONTOUR, np.float16)
 
 
-def _file_hash(path: Path) -> int:
-    """A hash of the size and of evenly spread pieces: reading all for each span is too slow."""
+def _source_hash(clip: Clip) -> int:
+    """A hash of a clip's file, channel and track.
+
+    The file counts by its size and evenly spread pieces: reading all for each span is too slow.
+    """
+    path = Path(clip.path)
     if not path.is_file():
         return 0
     size = path.stat().st_size
@@ -93,6 +98,13 @@ def _file_hash(path: Path) -> int:
         for place in range(0, size, max(size // _PROBES, _PROBE_BYTES)):
             file.seek(place)
             pieces.update(file.read(_PROBE_BYTES))
+    if (clip.channel, clip.track) != (None, None):
+        # To choose the only channel or the default track is to choose nothing.
+        channels, _, is_default = track_info(clip)
+        if clip.channel is not None and channels > 1:
+            pieces.update(f" channel {clip.channel}".encode())
+        if not is_default:
+            pieces.update(f" track {clip.track}".encode())
     return _number(pieces.digest())
 
 

@@ -205,7 +205,9 @@ def test_late_spans_share_one_opening_and_decode_little_until_the_file_changes(
     path = str(encode(tmp_path / "a.flac", speech, "flac"))
     opened, decoded = [], []
     open_container, samples = decoder.open_container, decoder._samples
-    monkeypatch.setattr(decoder, "open_container", lambda p: opened.append(p) or open_container(p))
+    monkeypatch.setattr(
+        decoder, "open_container", lambda *p: opened.append(p) or open_container(*p)
+    )
     monkeypatch.setattr(decoder, "_samples", lambda f: decoded.append(f.samples) or samples(f))
     for start in (31, 34, 32):
         assert read(Clip(path, start, start + 1)).any()
