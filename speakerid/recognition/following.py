@@ -1,53 +1,82 @@
-"""A live stream whose team changes under it, in its own program or in a model file."""
+"""The team in a model file, read again whenever the file changes."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from numpy.typing import ArrayLike
+
+from speakerid.audio import convert
 from speakerid.errors import SpeakerIdError
+from speakerid.features.extraction import whole_steps
 from speakerid.features.frontend import FrontEnd, open_front_end
 from speakerid.recognition import store
-from speakerid.recognition.live import Tracker
+from speakerid.recognition.live import LiveStream, Team, same_embeddings
 from speakerid.recognition.results import Decision
 from speakerid.recognition.scoring import Scorer
-from speakerid.units import Floats
+from speakerid.units import RATE, Floats
+
+RETRY = 10
+"""Steps between attempts to load a model that failed to load."""
 
 
-class Follower:
-    """Tracks a stream with whichever team changed last: the recognizer's own, or the file's."""
+class FollowedTeam:
+    """Streams audio past whichever team changed last: ``own``, or the one in the file at ``path``.
 
-    def __init__(self, front_end: FrontEnd, own: Scorer | None, path: Path | None) -> None:
-        self._front_end, self._path = front_end, path
-        self._own = self._scorer = own
-        self._tracker = Tracker(front_end)
+    While the file cannot be loaded nobody is named, since anyone may have been removed from it,
+    and each decision's ``message`` says why.
+    """
+
+    def __init__(self, own: Team, path: Path | None) -> None:
+        self._own, self._path = own, path
+        self.front_end = own.front_end
+        self.scorer = self._own_scorer = own.scorer
         self._stamp: object = None
+        self._failure: str | None = None
+        self._failed_steps = 0
+        self.live = LiveStream(self, utterances=False)
 
-    def push(self, samples: Floats, time: float, own: Scorer | None) -> Decision:
-        """``Tracker.push``, where ``own`` is the recognizer's team at this moment."""
-        if own is not self._own:
-            self._own = own
-            self._switch(self._front_end, own)
-        if self._path is not None and (stamp := store.stamp(self._path)) != self._stamp:
-            self._stamp = stamp
-            with suppress(SpeakerIdError):  # The team that we have is better than none.
+    def stream(self, blocks: Iterable[ArrayLike], rate: float) -> Iterator[Decision]:
+        """A decision for every step of the blocks, as they arrive."""
+        for step in whole_steps(convert(blocks, rate), 1):
+            self._refresh()
+            (decision,) = self.live.push(step)
+            yield replace(decision, message=self._failure) if self._failure else decision
+
+    def _refresh(self) -> None:
+        if (scorer := self._own.scorer) is not self._own_scorer:
+            self.front_end, self._failure = self._own.front_end, None
+            self.scorer = self._own_scorer = scorer
+        if self._path is None:
+            return
+        self._failed_steps += self._failure is not None
+        if (stamp := store.stamp(self._path)) != self._stamp or self._failed_steps >= RETRY:
+            self._stamp, self._failed_steps, self._failure = stamp, 0, None
+            try:
                 self._load(self._path)
-        return self._tracker.push(samples, time, self._scorer)
+            except SpeakerIdError as error:
+                self.scorer, self._failure = None, str(error)
 
     def _load(self, path: Path) -> None:
         model = store.read(path)
-        open_ones = (self._tracker.front_end, self._front_end)
-        alike = (one for one in open_ones if _anywhere(one.settings) == _anywhere(model.front_end))
-        self._switch(
-            next(alike, None) or open_front_end(model.settings.features, model.front_end, None),
-            Scorer(model) if model.speakers else None,
-        )
-
-    def _switch(self, front_end: FrontEnd, scorer: Scorer | None) -> None:
-        if front_end is not self._tracker.front_end:
-            self._tracker = Tracker(front_end)
-        self._scorer = scorer
+        # An open front end serves on: the file may still name the place that its encoder has left.
+        for front_end in (self.front_end, self._own.front_end):
+            if same_embeddings(front_end.settings, model.front_end):
+                break
+        else:
+            front_end = open_front_end(model.settings.features, model.front_end, None)
+            front_end.start()  # A missing encoder shows here, and not in the stream.
+        self.front_end, self.scorer = front_end, Scorer(model) if model.speakers else None
 
 
-def _anywhere(settings: Mapping[str, str]) -> dict[str, str]:
-    """Settings without the encoder's place: the file may still name the one that it moved from."""
-    return {key: value for key, value in settings.items() if key != "encoder"}
+class Follower:
+    """What ``Recognizer.stream`` calls until it uses ``FollowedTeam`` itself."""
+
+    def __init__(self, front_end: FrontEnd, own: Scorer | None, path: Path | None) -> None:
+        self.front_end, self.scorer = front_end, own
+        self._team = FollowedTeam(self, path)
+
+    def push(self, samples: Floats, time: float, own: Scorer | None) -> Decision:
+        """The decision after one more step."""
+        self.scorer = own
+        return next(self._team.stream([samples], RATE))

@@ -1,4 +1,7 @@
+import os
+from dataclasses import replace
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from speakerid import Clip, Recognizer
 from speakerid.audio import read
 from speakerid.recognition import timeline
 from speakerid.recognition.changes import changes
+from speakerid.recognition.live import LiveStream
 from speakerid.units import RATE
 
 ORDER = ["ada", "ben", None, "ada"]
@@ -53,7 +57,6 @@ def test_a_speaker_enrolled_elsewhere_is_named_without_a_gap(model, voices):
         with Recognizer.editing(model) as other:
             other.enroll("cy", *(voices / f"test/stranger/{n}.wav" for n in (2, 3, 4)))
         yield read(voices / "stranger.wav")
-        model.write_bytes(b"broken")
         yield read(voices / "who.wav")
 
     decisions = list(Recognizer.load(model).stream(blocks(), follow=model))
@@ -61,6 +64,56 @@ def test_a_speaker_enrolled_elsewhere_is_named_without_a_gap(model, voices):
     assert names == ["cy", "ada"]
     assert next(d.time for d in decisions if d) > len(read(voices / "stranger.wav")) / RATE
     assert decisions[-1].time == len(decisions) / 10
+
+
+def test_a_model_that_fails_to_load_names_nobody_says_why_and_is_tried_again(model, voices):
+    who, whole, before = read(voices / "who.wav")[: 3 * RATE], model.read_bytes(), model.stat()
+
+    def blocks():
+        yield who
+        model.write_bytes(bytes(len(whole)))
+        os.utime(model, ns=(0, before.st_mtime_ns + 10**9))
+        yield who
+        model.write_bytes(whole)  # Mended with no sign of a change, as when rights are given back.
+        os.utime(model, ns=(0, before.st_mtime_ns + 10**9))
+        yield who
+
+    decisions = list(Recognizer.load(model).stream(blocks(), follow=model))
+    assert "ada" in {d.speaker for d in decisions[:30]}
+    assert all(not d and "damaged" in d.message for d in decisions[30:60])
+    assert (decisions[-1].speaker, decisions[-1].message) == ("ada", None)
+
+
+@pytest.mark.parametrize(("rate", "repeats"), [(RATE, 1), (44_100, 1), (RATE, 12)])
+def test_an_utterance_gets_the_verdict_of_identify(team, meeting, rate, repeats):
+    samples = soxr.resample(np.tile(meeting[0], repeats), RATE, rate)[: -rate // 30]
+    stream = LiveStream(holding(team), rate)
+    for block in np.array_split(samples, 7):
+        stream.push(block)
+    verdict, expected = stream.end(), team.identify(samples, rate)
+    assert (verdict.speaker, verdict.speech_seconds) == (expected.speaker, expected.speech_seconds)
+    assert [c.score for c in verdict.candidates] == pytest.approx(
+        [c.score for c in expected.candidates], abs=1e-4
+    )
+
+
+def test_nothing_but_the_clock_carries_over_the_end_of_an_utterance(team, voices):
+    ada, stranger = read(voices / "who.wav")[: 2 * RATE], read(voices / "stranger.wav")
+    used, fresh = LiveStream(holding(team)), LiveStream(holding(team))
+    assert used.push(ada)[-1].speaker == used.end().speaker == "ada"
+    after = [replace(d, time=round(d.time - 2, 1)) for d in used.push(stranger)]
+    assert (after, used.end()) == (fresh.push(stranger), fresh.end())
+    assert used.end().status == "no_speech"
+
+
+def test_speech_is_unknown_while_nobody_is_enrolled(team, voices):
+    stream = LiveStream(SimpleNamespace(front_end=team.front_end, scorer=None))
+    assert not any(stream.push(read(voices / "who.wav")))
+    assert stream.end().status == "unknown"
+
+
+def holding(team):
+    return SimpleNamespace(front_end=team.front_end, scorer=team._scorer())
 
 
 def test_a_timeline_finds_the_turns_and_their_ends(team, meeting):
