@@ -19,8 +19,9 @@ from speakerid.audio.wav import wav_writer
 from speakerid.blas import serial_blas
 from speakerid.cli import common
 from speakerid.cli.common import console, cut_score, say, say_json, verdict_record, warn
-from speakerid.cli.turns import PAUSE, Conversation, clock, who
+from speakerid.cli.turns import clock, who
 from speakerid.cli.watch import watched
+from speakerid.recognition.turns import PAUSE, Conversation
 from speakerid.units import RATE, Floats
 
 

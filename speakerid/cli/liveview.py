@@ -12,8 +12,9 @@ from rich.text import Text
 
 from speakerid import Decision
 from speakerid.cli.common import cut_score
-from speakerid.cli.turns import Conversation, clock, who
+from speakerid.cli.turns import clock, who
 from speakerid.names import printable
+from speakerid.recognition.turns import Conversation
 
 _REDRAW = 0.05
 _WIDTH = 64

@@ -57,6 +57,7 @@ class LiveStream:
         convert((), rate)  # Refuses a rate that is out of range.
         self._team, self._rate, self._utterances = team, rate, utterances
         self._position = 0
+        self._pending: Floats
         self._restart()
 
     @serial_blas()
@@ -87,7 +88,7 @@ class LiveStream:
 
     def _restart(self) -> None:
         self._resampler = None if self._rate == RATE else soxr.ResampleStream(self._rate, RATE, 1)
-        self._pending: Floats = _NOTHING
+        self._pending = _NOTHING
         self._use(self._team.front_end)
 
     def _use(self, front_end: FrontEnd) -> None:

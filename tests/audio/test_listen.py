@@ -13,7 +13,8 @@ from rich.console import Console
 from speakerid import Decision, Recognizer, demo
 from speakerid.audio import read
 from speakerid.cli import liveview
-from speakerid.cli.turns import Conversation, clock
+from speakerid.cli.turns import clock
+from speakerid.recognition.turns import Conversation
 
 
 def raw(samples):
