@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import wave
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 from speakerid import demo
 from speakerid.audio import read
 from speakerid.units import RATE
+
+_USERS_OWN = ("SPEAKERID_MODEL", "SPEAKERID_ENCODER")
 
 
 def _fail_skip_under_ci(report):
@@ -30,8 +33,17 @@ def pytest_make_collect_report():
     return _fail_skip_under_ci((yield))
 
 
-def pytest_configure():
-    os.environ.pop("SPEAKERID_MODEL", None)  # No test may touch the user's own model.
+def pytest_configure(config):
+    """Keep every test from the user's model, encoder and caches, and from the hub.
+
+    So a new model is MFCC, with a warning, unless the test gives it the ``encoder``.
+    """
+    for name in list(os.environ):
+        if name.startswith(("HF_", "HUGGINGFACE_")) or name in _USERS_OWN:
+            del os.environ[name]
+    caches = tempfile.TemporaryDirectory()
+    config.add_cleanup(caches.cleanup)
+    os.environ.update(HF_HUB_OFFLINE="1", HF_HOME=caches.name)
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +54,12 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs the test corpora: set SPEAKERID_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def encoder(data):
+    """The test copy of CAM++, for ``encoder=``, ``--encoder`` or SPEAKERID_ENCODER."""
+    return data / "models" / "campplus.onnx"
 
 
 @pytest.fixture(scope="session")
@@ -91,7 +109,7 @@ def demo_model(tmp_path_factory, voices):
     """A model file of ada and ben, shared by all tests: to change one, use ``model``."""
     from speakerid import Recognizer
 
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     for name in demo.MEMBERS:
         team.enroll(name, voices / f"{name}.wav")
     path = tmp_path_factory.mktemp("model") / "speakers.safetensors"
@@ -117,7 +135,7 @@ def cli(tmp_path):
         done = subprocess.run(
             [sys.executable, "-m", "speakerid", *map(str, arguments)],
             cwd=tmp_path,
-            env=os.environ | {"PYTHONUTF8": "1"} | (env or {}),
+            env=os.environ | (env or {}),
             input=input,
             capture_output=True,
             timeout=300,

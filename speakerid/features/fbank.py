@@ -1,5 +1,6 @@
-"""Kaldi's 80 log mel filterbank energies, with the options that sherpa-onnx gives its encoders."""
+"""Kaldi's 80 log mel filterbank energies, the input of neural encoders."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,13 +11,24 @@ from speakerid.units import RATE, Floats
 
 BANDS = 80
 
-_LOWEST, _HIGHEST = 20, 7600
+_LOWEST = 20
 _BINS = 257
 _MIRRORED = (FRAME - HOP) // 2 + HOP
 """Samples mirrored before a stream: Kaldi's own, and a hop more so that no frame looks ahead."""
 _PREEMPHASIS = np.float32(0.97)
-_POVEY_WINDOW = (np.hanning(FRAME) ** 0.85).astype(np.float32)
 _TINY = np.finfo(np.float32).tiny
+
+
+@dataclass(frozen=True, eq=False)
+class FbankOptions:
+    """The options in which toolkits differ: the window, and the top of the last band in hertz."""
+
+    window: Floats
+    highest: int
+
+
+SHERPA_ONNX = FbankOptions((np.hanning(FRAME) ** 0.85).astype(np.float32), 7600)
+WESPEAKER = FbankOptions(np.hamming(FRAME).astype(np.float32), RATE // 2)
 
 
 def _mel(hertz: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -24,8 +36,8 @@ def _mel(hertz: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 @cache
-def _triangles() -> Floats:
-    low, high = _mel(np.array([_LOWEST, _HIGHEST], float))
+def _triangles(highest: int) -> Floats:
+    low, high = _mel(np.array([_LOWEST, highest], float))
     corners = np.linspace(low, high, BANDS + 2)
     bins = _mel(np.linspace(0, RATE / 2, _BINS))
     columns = [np.interp(bins, corners[i : i + 3], [0, 1, 0]) for i in range(BANDS)]
@@ -35,7 +47,8 @@ def _triangles() -> Floats:
 class Filterbanks:
     """The filterbank frames of one stream. Kaldi's floor on the energies is left to the reader."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: FbankOptions = SHERPA_ONNX) -> None:
+        self._options = options
         self._framer = Framer()
         self._begun = False
 
@@ -46,8 +59,8 @@ class Filterbanks:
             self._begun = True
         frames = self._framer.push(samples)
         frames = frames - frames.mean(axis=1, keepdims=True)
-        # The window is zero at a frame's first sample, so that one needs no pre-emphasis.
         frames[:, 1:] -= _PREEMPHASIS * frames[:, :-1]
-        energies = power_spectra(frames, _POVEY_WINDOW) @ _triangles()
+        frames[:, 0] *= 1 - _PREEMPHASIS
+        energies = power_spectra(frames, self._options.window) @ _triangles(self._options.highest)
         logs: Floats = np.log(np.maximum(energies, _TINY))
         return logs.reshape(-1, FRAMES_PER_STEP * BANDS)

@@ -1,5 +1,7 @@
 """What a front end is, and the table of those that exist."""
 
+import logging
+import os
 from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Protocol
@@ -12,7 +14,7 @@ FRONT_ENDS = {
 }
 
 
-class StepEncoder(Protocol):
+class FeatureStream(Protocol):
     """The state of one stream. It looks only at audio that it has been given."""
 
     def push(self, samples: Floats, cepstra: Floats) -> Floats:
@@ -20,22 +22,22 @@ class StepEncoder(Protocol):
 
 
 class FrontEnd(Protocol):
-    """Turns windows of speech into vectors that lie close together for one voice.
+    """Turns windows of speech into embeddings that lie close together for one voice.
 
     One instance serves many threads, and can be pickled to serve other processes.
     """
 
     refresh: int
-    """Steps of speech between a live stream's vectors: more where a vector is costly."""
+    """Steps of speech between a live stream's embeddings: more where each is costly."""
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         """Start from a model's stored settings (none for a new model) and the user's encoder."""
 
     @property
     def settings(self) -> Mapping[str, str]:
-        """What a model must store to get the same vectors again."""
+        """What a model must store to get the same embeddings again."""
 
-    def start(self) -> StepEncoder:
+    def start(self) -> FeatureStream:
         """Begin a stream."""
 
     def embed(self, windows: Sequence[Floats]) -> Floats:
@@ -49,6 +51,22 @@ def open_front_end(name: str, settings: Mapping[str, str], encoder: str | None) 
 
 
 def new_front_end(name: str | None, encoder: str | None) -> tuple[str, FrontEnd]:
-    """The name and the front end of a new model; the default one if no name is given."""
-    name = name or "mfcc"
-    return name, open_front_end(name, {}, encoder)
+    """The name and the front end of a new model.
+
+    If the user chose neither, it is the neural one where its encoder can be had, and else MFCC.
+    """
+    if name is not None or encoder is not None:
+        name = name or "neural"
+        return name, open_front_end(name, {}, encoder)
+    from speakerid.features.encoders import VARIABLE, EncoderError
+
+    try:
+        return "neural", open_front_end("neural", {}, None)
+    except EncoderError as error:
+        logging.getLogger("speakerid").warning(
+            "%s, so the weaker built-in MFCC front end is used: for the neural one, %s, "
+            "and give a saved model 'speakerid train --features neural'.",
+            error.cause,
+            f"correct {VARIABLE}" if os.environ.get(VARIABLE) else f"go online or set {VARIABLE}",
+        )
+        return "mfcc", open_front_end("mfcc", {}, None)

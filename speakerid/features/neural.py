@@ -1,4 +1,4 @@
-"""Voice vectors from a neural speaker encoder in sherpa-onnx's format, run by ONNX Runtime."""
+"""Embeddings from a neural speaker encoder in sherpa-onnx's format, run by ONNX Runtime."""
 
 import os
 import threading
@@ -9,14 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from speakerid.errors import ModelError, import_extra
-from speakerid.features.encoders import (
-    DEFAULT_ENCODER,
-    DEFAULT_SHA256,
-    absolute_place,
-    read_encoder,
-)
-from speakerid.features.fbank import BANDS, Filterbanks
+from speakerid.errors import ModelError
+from speakerid.features.encoders import EncoderError, default_place, find_encoder, read_encoder
+from speakerid.features.fbank import BANDS, SHERPA_ONNX, WESPEAKER, Filterbanks
 from speakerid.parallel import thread_count, thread_map
 from speakerid.units import RATE, Floats
 
@@ -35,31 +30,38 @@ _loading = threading.Lock()
 
 
 class NeuralFrontEnd:
-    """An encoder, known by its place and hash. A stored one is not opened until audio comes."""
+    """An encoder, known by its place and hash. A stored one is not opened until audio comes.
+
+    The setting ``fbank`` is "wespeaker" for the features of WeSpeaker's own code. Without it they
+    are sherpa-onnx's, as in every model of format 1, whoever made its encoder.
+    """
 
     refresh = 3
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         if settings and not {"encoder", "sha256"} <= settings.keys():
             raise ModelError("The model does not say which encoder made it: enrol again.")
+        if settings.get("fbank", "wespeaker") != "wespeaker":
+            raise ModelError("The model needs features that this release lacks: upgrade speakerid.")
+        self._settings = dict(settings)
         if settings and encoder is None:
-            self._place, self._sha256 = settings["encoder"], settings["sha256"]
             return
-        self._place = absolute_place(DEFAULT_ENCODER if encoder is None else encoder)
-        pinned = DEFAULT_SHA256 if self._place == DEFAULT_ENCODER else None
-        _, self._sha256 = read_encoder(self._place, settings.get("sha256", pinned))
-        # A wrong file or a missing extra should show before anyone speaks into a microphone.
-        self._network()
+        file = read_encoder(default_place() if encoder is None else encoder, settings.get("sha256"))
+        self._settings |= {"encoder": file.place, "sha256": file.sha256}
+        # A wrong file should show before anyone speaks into a microphone.
+        network = self._network()
+        if not settings and network.metadata["framework"] == "wespeaker":
+            self._settings["fbank"] = "wespeaker"
 
     @property
     def settings(self) -> Mapping[str, str]:
-        """The encoder's place and SHA-256."""
-        return {"encoder": self._place, "sha256": self._sha256}
+        """The encoder's place and SHA-256, and the features if they are not sherpa-onnx's."""
+        return dict(self._settings)
 
     def start(self) -> Filterbanks:
         """Begin a stream."""
         self._network()
-        return Filterbanks()
+        return Filterbanks(WESPEAKER if "fbank" in self._settings else SHERPA_ONNX)
 
     def embed(self, windows: Sequence[Floats]) -> Floats:
         """A unit vector for each window of filterbank rows."""
@@ -68,7 +70,7 @@ class NeuralFrontEnd:
 
         def run(batch: list[int]) -> Floats:
             with _running:
-                return network.run(np.stack([windows[index] for index in batch]))
+                return network.run(self._input(np.stack([windows[i] for i in batch]), network))
 
         batches = list(_batches(windows))
         results = thread_map(run, batches, thread_count() if len(batches) > 1 else 1)
@@ -76,9 +78,21 @@ class NeuralFrontEnd:
             vectors[batch] = result
         return vectors
 
+    def _input(self, windows: Floats, network: "_Network") -> Floats:
+        """Windows of one length as the encoder was trained to get them: [batch, frames, 80]."""
+        wespeaker = "fbank" in self._settings
+        gain = _LOG_INT16_POWER * (wespeaker or network.metadata.get("normalize_samples") == "0")
+        # A step's first frame is centred before it; without it, a window begins where Kaldi's does.
+        frames: Floats = windows.reshape(len(windows), -1, BANDS)[:, 1:]
+        boost = np.maximum(_LEAST_PEAK - frames.max(axis=(1, 2), keepdims=True), 0)
+        frames = np.maximum(frames + (boost + gain), _KALDI_FLOOR)
+        if wespeaker or network.metadata.get("feature_normalize_type") == "global-mean":
+            frames -= frames.mean(axis=1, keepdims=True)
+        return frames
+
     def _network(self) -> "_Network":
         with _loading:
-            return _load(self._place, self._sha256)
+            return _load(self._settings["encoder"], self._settings["sha256"])
 
 
 def _batches(windows: Sequence[Floats]) -> Iterator[list[int]]:
@@ -92,33 +106,25 @@ def _batches(windows: Sequence[Floats]) -> Iterator[list[int]]:
 
 
 class _Network:
-    """A loaded encoder, and the preparation of its input that its metadata asks for."""
+    """A loaded encoder."""
 
     def __init__(self, place: str, content: bytes) -> None:
         self._place = place
         self._session = _open_session(place, content)
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = metadata = self._session.get_modelmeta().custom_metadata_map
         inputs = self._session.get_inputs()
         if reason := _objection(metadata, [entry.shape for entry in inputs]):
             raise _unusable(place, reason)
         self.size = int(metadata["output_dim"])
         self._input = inputs[0].name
         self._batched = inputs[0].shape[0] != 1
-        self._centred = metadata.get("feature_normalize_type") == "global-mean"
-        self._gain = _LOG_INT16_POWER if metadata.get("normalize_samples") == "0" else 0.0
 
-    def run(self, windows: Floats) -> Floats:
+    def run(self, frames: Floats) -> Floats:
         """Unit vectors for windows of one length."""
-        # A step's first frame is centred before it; without it, a window begins where Kaldi's does.
-        frames = windows.reshape(len(windows), -1, BANDS)[:, 1:]
-        boost = np.maximum(_LEAST_PEAK - frames.max(axis=(1, 2), keepdims=True), 0)
-        frames = np.maximum(frames + (boost + self._gain), _KALDI_FLOOR)
-        if self._centred:
-            frames -= frames.mean(axis=1, keepdims=True)
         parts = [frames] if self._batched else np.split(frames, len(frames))
         try:
             outputs = [self._session.run(None, {self._input: part})[0] for part in parts]
-            vectors = np.concatenate(outputs).reshape(len(windows), self.size)
+            vectors = np.concatenate(outputs).reshape(len(frames), self.size)
         except Exception as error:  # ONNX Runtime's errors share no base.
             raise _unusable(self._place, f"it fails on {frames.shape[1]} frames") from error
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -130,13 +136,14 @@ class _Network:
 @lru_cache(maxsize=2)
 def _load(place: str, sha256: str) -> _Network:
     """One network a process, so that a front end stays two strings and pickles as such."""
-    return _Network(place, read_encoder(place, sha256)[0])
+    return _Network(place, find_encoder(place, sha256).content)
 
 
 def _open_session(place: str, content: bytes) -> Any:
     # ONNX Runtime reports to its maker unless told otherwise before it is imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    runtime = import_extra("onnxruntime", "neural")
+    import onnxruntime as runtime
+
     runtime.disable_telemetry_events()
     options = runtime.SessionOptions()
     # An encoder is hundreds of small layers, so cores are better spent on separate windows.
@@ -165,8 +172,8 @@ def _objection(metadata: Mapping[str, str], shapes: list[list[int | str | None]]
     return None
 
 
-def _unusable(place: str, reason: str) -> ModelError:
-    return ModelError(
-        f"{place} cannot serve as the encoder, as {reason}: "
-        "give --encoder a 3D-Speaker or WeSpeaker model exported for sherpa-onnx."
+def _unusable(place: str, reason: str) -> EncoderError:
+    return EncoderError(
+        f"{place} cannot serve as the encoder, as {reason}",
+        "give --encoder a 3D-Speaker or WeSpeaker model exported for sherpa-onnx",
     )

@@ -1,10 +1,5 @@
 import hashlib
-import json
-import os
 import pickle
-import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,20 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speakerid.audio import read
-from speakerid.errors import MissingExtraError, ModelError
+from speakerid.errors import ModelError
 from speakerid.features.encoders import MAX_ENCODER_BYTES
 from speakerid.features.fbank import Filterbanks
 from speakerid.features.neural import NeuralFrontEnd
 from speakerid.units import RATE, STEP
-
-pytest.importorskip("onnxruntime", reason="needs the extra 'neural'")
-
-HUB_FILE = "hf://Xenova/all-MiniLM-L6-v2/config.json"
-
-
-@pytest.fixture(scope="module")
-def encoder(data):
-    return data / "models" / "campplus.onnx"
 
 
 @pytest.fixture(scope="module")
@@ -183,34 +169,3 @@ def test_what_is_no_encoder_is_refused(tmp_path):
 def test_a_malformed_hub_place_is_explained(place):
     with pytest.raises(ModelError, match="OWNER/REPO/FILE"):
         NeuralFrontEnd({}, place)
-
-
-def test_without_the_extra_a_model_opens_and_audio_names_the_cure(
-    front_end, encoder, tmp_path, monkeypatch
-):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    copy = str(shutil.copy(encoder, tmp_path))
-    opened = NeuralFrontEnd({**front_end.settings, "encoder": copy}, None)
-    with pytest.raises(MissingExtraError, match=r"\[neural\]"):
-        opened.start()
-
-
-def fetch(cache, place, **variables):
-    """Read an encoder in a new process, since the hub's library reads its variables once."""
-    program = (
-        "import sys; from speakerid.features.encoders import read_encoder;"
-        "sys.stdout.buffer.write(read_encoder(sys.argv[1], None)[0])"
-    )
-    environment = os.environ | {"HF_HUB_CACHE": str(cache)} | variables
-    command = [sys.executable, "-c", program, place]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
-
-
-def test_a_hub_file_is_fetched_once_and_then_needs_no_network(tmp_path):
-    before = fetch(tmp_path, HUB_FILE, HF_HUB_OFFLINE="1")
-    assert "could not be downloaded" in before.stderr
-    first = fetch(tmp_path, HUB_FILE)
-    if "could not be downloaded" in first.stderr:
-        pytest.skip("needs the Hugging Face hub")
-    assert json.loads(first.stdout)["model_type"] == "bert"
-    assert fetch(tmp_path, HUB_FILE, HF_HUB_OFFLINE="1").stdout == first.stdout
