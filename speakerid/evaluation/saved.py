@@ -10,8 +10,9 @@ from speakerid.audio import Clip
 from speakerid.errors import AudioError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora import Entry
-from speakerid.evaluation.corpora.rttm import Meeting, Span
+from speakerid.evaluation.corpora.rttm import Meeting
 from speakerid.evaluation.metrics import timelines
+from speakerid.evaluation.metrics.spans import Span
 from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries, match_labels
 from speakerid.evaluation.result import Evaluation, conclude
 from speakerid.evaluation.summary import Figures, Summary

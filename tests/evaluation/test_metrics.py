@@ -3,9 +3,10 @@ import pytest
 from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
-from speakerid.evaluation.corpora.rttm import Span
 from speakerid.evaluation.metrics.detection import detection
+from speakerid.evaluation.metrics.diarization import diarization_errors, diarization_figures
 from speakerid.evaluation.metrics.intervals import Figure, share
+from speakerid.evaluation.metrics.spans import Span
 from speakerid.evaluation.metrics.timelines import (
     STRANGER,
     timeline_errors,
@@ -112,4 +113,27 @@ def test_the_identification_error_rate_equals_pyannotes():
             "timeline_confused": theirs["confusion"] / theirs["total"],
             "timeline_false_alarm": theirs["false alarm"] / theirs["total"],
         }
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("collar", "skip_overlap"), [(0, False), (0.25, False), (0.25, True)])
+@pytest.mark.parametrize("scored", [None, [(5, 40), (30, 50), (70, 90)]])
+def test_the_diarization_error_rate_equals_pyannotes(collar, skip_overlap, scored):
+    diarization = pytest.importorskip("pyannote.metrics.diarization")
+    from pyannote.core import Annotation, Segment, Timeline
+
+    rng = np.random.default_rng(0)
+    theirs = diarization.DiarizationErrorRate(collar=2 * collar, skip_overlap=skip_overlap)
+    uem = scored and Timeline([Segment(*region) for region in scored])
+    ours = []
+    for voices in ("x", "xya", "uvwxyz", ""):
+        sides = list(turns(rng, list("abcd"), -0.9)), list(turns(rng, list(voices or "x"), -0.5))
+        sides = sides if voices else (sides[0], [])
+        records = ([(Segment(*s[:2]), at, s[2]) for at, s in enumerate(side)] for side in sides)
+        theirs(*map(Annotation.from_records, records), uem=uem)
+        ours.append(diarization_errors(*sides, scored, collar, skip_overlap=skip_overlap))
+    kinds = ("missed detection", "confusion", "false alarm")
+    assert [figure.value for figure in diarization_figures(ours).values()] == pytest.approx(
+        [abs(theirs), *(theirs[kind] / theirs["total"] for kind in kinds)]
     )

@@ -6,14 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from speakerid.audio import Clip, find_audio, is_audio_name
 from speakerid.errors import InputError
 from speakerid.evaluation.corpora.entry import Entry
 from speakerid.evaluation.corpora.text import Place, read_records
+from speakerid.evaluation.metrics.spans import Span, sweep
 
 SHORTEST_STRETCH = 0.5
 """Seconds. Shorter stretches are scraps between overlaps, too little to tell a voice by."""
@@ -26,12 +25,6 @@ _OTHER_RECORDS = (
     *("SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"),
     *("FILLER", "EDIT", "IP", "CB", "A/P", "SU"),
 )
-
-
-class Span(NamedTuple):
-    start: float
-    end: float
-    speaker: str
 
 
 @dataclass(frozen=True)
@@ -68,21 +61,6 @@ def read_stretches(meetings: Sequence[Meeting]) -> Iterator[Entry]:
             *(shared[0], recordings[shared[0]]),
         )
     return (entry for meeting in meetings for entry in meeting.alone())
-
-
-def sweep(*tracks: Sequence[Span]) -> Iterator[tuple[float, float, list[list[str]]]]:
-    """Cut time at every boundary, and give the speaker of each open span, track by track."""
-    changes: defaultdict[float, list[tuple[int, str, int]]] = defaultdict(list)
-    for track, spans in enumerate(tracks):
-        for start, end, speaker in spans:
-            changes[start].append((track, speaker, 1))
-            changes[end].append((track, speaker, -1))
-    speaking: list[Counter[str]] = [Counter() for _ in tracks]
-    for start, end in pairwise(sorted(changes)):
-        for track, speaker, change in changes[start]:
-            speaking[track][speaker] += change
-        speaking = [+counts for counts in speaking]
-        yield start, end, [list(counts.elements()) for counts in speaking]
 
 
 def _find_rttm(path: Path) -> list[Path]:

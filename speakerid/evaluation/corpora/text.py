@@ -63,7 +63,7 @@ def read_lines(path: Path) -> Iterator[str]:
                     raise InputError(not_text)
                 if len(line) > MAX_LINE:
                     raise Place(path, number).error(
-                        f"it has over {MAX_LINE:,} characters: put one clip on each line."
+                        f"it has over {MAX_LINE:,} characters: put one record on each line."
                     )
                 yield line
     except UnicodeDecodeError as error:

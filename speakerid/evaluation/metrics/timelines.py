@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from speakerid.evaluation.corpora.rttm import Span, sweep
 from speakerid.evaluation.metrics.intervals import Figure, ratio
+from speakerid.evaluation.metrics.spans import Span, sweep
 
 COLLAR = 0.25
 """Seconds on each side of a labelled boundary that are not scored."""
