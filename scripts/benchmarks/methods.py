@@ -4,6 +4,7 @@ methods_accuracy has the accuracy of the same methods.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
@@ -17,12 +18,13 @@ from threadpoolctl import threadpool_limits
 from scripts.benchmarks.harness import THREADS, Comparison, Report, compare, in_turns, parser, timed
 from scripts.papers.common import SETS, clusters, frames, uci, voices
 from scripts.papers.icmd import GRID
-from speakerid.evaluation.comparison.runs import Contender, run
+from speakerid.evaluation.comparison.runs import TABLE_BOUNDS, Contender, run
 from speakerid.evaluation.comparison.tasks import Task, table_task
 from speakerid.recognition.model import spread
-from speakerid.recognition.training import Bounds
+from speakerid.recognition.svms import Bounds
 from speakerid.svm import LSSVC, SmoothSVC
-from speakerid.tuning import TUNERS, GridSearch, lattice
+from speakerid.tuning import TUNERS, lattice
+from speakerid.tuning.grid import Grid
 
 PEER_CELLS = 16
 
@@ -33,10 +35,11 @@ def tuners(name: str, task: Task, bounds: Bounds, most: int, rounds: int) -> Ite
     Only our time includes a final fit.
     """
     for tuner in TUNERS:
-        search = Contender(tuner).search(bounds, n_jobs=THREADS)
+        search, solver = Contender(tuner).parts(bounds)
+        solver.n_jobs = THREADS
+        results = run(search, solver, task).record
 
-        def theirs(search=search) -> float:
-            results = search.cv_results_
+        def theirs(results=results) -> float:
             order = np.lexsort((results["param_gamma"], results["param_C"]))
             chosen = order[spread(len(order), min(most, len(order)))]
             cells = [{key: [value] for key, value in results["params"][i].items()} for i in chosen]
@@ -46,11 +49,11 @@ def tuners(name: str, task: Task, bounds: Bounds, most: int, rounds: int) -> Ite
             return timed(lambda: peer.fit(*task.train)) * len(order) / len(chosen)
 
         contenders = {
-            "ours": lambda search=search: run(search, task).seconds,
+            "ours": lambda parts=(search, solver): run(*parts, task).figures["seconds"],
             "scikit-learn": theirs,
         }
         seconds = in_turns(contenders, rounds)
-        count = len(search.cv_results_["params"])
+        count = len(results["params"])
         sampled = f"; theirs is scaled from {most}, spread evenly by C" if count > most else ""
         yield compare(f"{tuner}, {name}", seconds, note=f"{count} cells{sampled}")
 
@@ -78,15 +81,15 @@ def solve_cell(task: Task, C: float, gamma: float) -> float:
 
 def least_squares_grid(name: str, rounds: int) -> Comparison:
     task, direct = table_task(uci(SETS[name])), []
-    search = GridSearch(LSSVC(), **GRID, n_jobs=THREADS)
+    ours = partial(run, Grid(**GRID), LSSVC(n_jobs=THREADS), task)
 
     def theirs() -> None:
         cells = product(GRID["C"], GRID["gamma"])
         direct[:] = Parallel(THREADS)(delayed(solve_cell)(task, *cell) for cell in cells)
 
-    contenders = {"ours": lambda: run(search, task).seconds, "SciPy": lambda: timed(theirs)}
+    contenders = {"ours": lambda: ours().figures["seconds"], "SciPy": lambda: timed(theirs)}
     seconds = in_turns(contenders, rounds)
-    gap = np.abs(search.cv_results_["mean_test_score"] - direct).max()
+    gap = np.abs(ours().record["mean_test_score"] - direct).max()
     return compare(
         f"LSSVC, 26 x 26 grid, {name}", seconds, note=f"scores differ by {gap:.4f} at most"
     )
@@ -109,7 +112,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options = parser(__doc__).parse_args(argv)
     report, rounds = Report("Tuners and SVMs", options.json), 1 if options.quick else options.rounds
     table = "4 speakers" if options.quick else "10 speakers"
-    wide, every = Bounds(lattice.C_RANGE, lattice.GAMMA_RANGE), lattice.MAX_CELLS
+    wide, every = TABLE_BOUNDS, lattice.MAX_CELLS
     enrolled = voices()
     # Starts the peers' worker processes, which then stay.
     GridSearchCV(sklearn.svm.SVC(), {"C": [1, 2, 4]}, n_jobs=THREADS).fit(*enrolled.train)

@@ -13,7 +13,6 @@ from scripts.benchmarks.harness import Report, parser
 from scripts.benchmarks.systems import Ours, for_each_clip, librispeech, teams_of
 from scripts.papers.common import SETS, clusters, uci
 from scripts.papers.icmd import GRID
-from speakerid.evaluation.comparison.runs import run
 from speakerid.evaluation.comparison.tasks import table_task
 from speakerid.svm import SOLVERS, SVC, SmoothSVC
 from speakerid.svm.codes import CODES
@@ -33,14 +32,11 @@ def tables(names: Sequence[str], splits: int) -> Rows:
                 for tuner in TUNERS
                 if tuner != "grid"
             }
-            accuracies.append(
-                [
-                    run(
-                        search, table_task(uci(SETS[name]), folds=search.cv, seed=seed)
-                    ).test_accuracy
-                    for search in searches.values()
-                ]
-            )
+            accuracies.append([])
+            for search in searches.values():
+                task = table_task(uci(SETS[name]), folds=search.cv, seed=seed)
+                search.set_params(cv=task.folds).fit(*task.train)
+                accuracies[-1].append(search.score(*task.test))
         means.append(np.mean(accuracies, axis=0))
         yield {"Set": name} | {n: f"{a:.2%}" for n, a in zip(searches, means[-1], strict=True)}
     yield {"Set": "Mean"} | {

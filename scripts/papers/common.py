@@ -49,14 +49,17 @@ def uci_task(name: str, folds: int, sample: int | None = None) -> Task:
     return table_task(train, test, folds=folds)
 
 
-def uci(file: str) -> tables.Rows:
+def uci(file: str) -> tables.LabelledRows:
     return tables.read_tables(DATA / "uci" / file)[0]
 
 
 def frames(name: str, speakers: tuple[int, ...] | None = None) -> Task:
     """Standardised MFCC frames in three folds of time, and later frames to test on."""
     loaded = tuning_tables.load(DATA, name)
-    train, test = tables.Rows(loaded.X, loaded.y), tables.Rows(loaded.X_test, loaded.y_test)
+    train, test = (
+        tables.LabelledRows(loaded.X, loaded.y),
+        tables.LabelledRows(loaded.X_test, loaded.y_test),
+    )
     own, tested = (np.isin(rows.y, speakers or rows.y) for rows in (train, test))
     return Task(train.take(own), test.take(tested), _splits(loaded.fold[own]))
 
@@ -69,13 +72,14 @@ def voices() -> Task:
     heard = for_each_clip(system.embed, later, names)
     tested = [(v.vector, name) for name in names for v in heard[name] if v.vector is not None]
     return Task(
-        tables.Rows(np.concatenate(model.rows, dtype=float), np.repeat(model.names, ROWS)),
-        tables.Rows(*map(np.array, zip(*tested, strict=True))),
+        tables.LabelledRows(np.concatenate(model.rows, dtype=float), np.repeat(model.names, ROWS)),
+        tables.LabelledRows(*map(np.array, zip(*tested, strict=True))),
         _splits(np.tile(np.arange(ROWS) * 3 // ROWS, len(names))),
+        speakers=True,
     )
 
 
-def clusters(rows: int, columns: int, seed: int = 0) -> tables.Rows:
+def clusters(rows: int, columns: int, seed: int = 0) -> tables.LabelledRows:
     """NDC data: 100 normal clusters, each labelled by the side of a random plane it centres on."""
     random = np.random.default_rng(seed)
     centres = random.uniform(-1, 1, (100, columns))
@@ -85,12 +89,12 @@ def clusters(rows: int, columns: int, seed: int = 0) -> tables.Rows:
     for number, centre in enumerate(centres):
         shape = random.normal(size=(columns, columns)) * random.uniform(0.1, 0.4) / columns**0.5
         X[cluster == number] = centre + X[cluster == number] @ shape
-    return tables.Rows(X, np.where(heights > np.median(heights), 1, -1)[cluster])
+    return tables.LabelledRows(X, np.where(heights > np.median(heights), 1, -1)[cluster])
 
 
 def summary(*runs: Run) -> dict[str, object]:
     """The mean accuracy and cost of some runs."""
-    mean = {key: np.mean([run.figures()[key] for run in runs]) for key in runs[0].figures()}
+    mean = {key: np.mean([run.figures[key] for run in runs]) for key in runs[0].figures}
     return {
         "CV accuracy": f"{mean['cv_accuracy']:.1%}",
         "Test accuracy": f"{mean['test_accuracy']:.1%}",
@@ -100,7 +104,7 @@ def summary(*runs: Run) -> dict[str, object]:
 
 
 def winner(run: Run) -> dict[str, object]:
-    return {f"log2 {name}": f"{np.log2(v):.1f}" for name, v in run.search.best_params_.items()}
+    return {f"log2 {name}": f"{np.log2(run.figures[name]):.1f}" for name in ("C", "gamma")}
 
 
 def _splits(fold: np.ndarray) -> list:

@@ -7,7 +7,8 @@ from scripts.papers.common import SETS, Rows, Setting, summary, uci_task, winner
 from speakerid.evaluation.comparison.plots import draw_distances
 from speakerid.evaluation.comparison.runs import run
 from speakerid.svm import SVC
-from speakerid.tuning import GridSearch, ICMDSearch
+from speakerid.tuning.grid import Grid
+from speakerid.tuning.icmd import ICMD
 
 GRID = {"C": 2.0 ** np.arange(-10, 16), "gamma": 2.0 ** np.arange(-15, 11)}
 
@@ -16,10 +17,10 @@ def against_the_grid(setting: Setting) -> Rows:
     figure = Figure(figsize=(14, 2.8), layout="constrained")
     for name, axes in zip(SETS, figure.subplots(1, len(SETS)), strict=True):
         task = uci_task(name, folds=10)
-        runs = {"grid": run(GridSearch(SVC(), **GRID), task), "ICMD": run(ICMDSearch(SVC()), task)}
+        runs = {"grid": run(Grid(**GRID), SVC(), task), "ICMD": run(ICMD(), SVC(), task)}
         for tuner, done in runs.items():
             yield {"Set": name, "Tuner": tuner, **winner(done), **summary(done)}
-        draw_distances(runs["ICMD"].search, axes)
-        axes.axvline(np.log2(runs["grid"].search.best_params_["gamma"]), color="grey", ls=":")
+        draw_distances(runs["ICMD"].tuner, axes)
+        axes.axvline(np.log2(runs["grid"].figures["gamma"]), color="grey", ls=":")
         axes.set_title(name)
     setting.save(figure, "icmd")

@@ -21,7 +21,7 @@ SMOOTHINGS = (0.1, 0.01, 0.005)
 UCI = ("bupa", "cleveland", "ionosphere", "pima", "tic-tac-toe", "wpbc")
 BOARD_GAMMA = 2.0
 
-Parts = Sequence[tuple[tables.Rows, tables.Rows]]
+Parts = Sequence[tuple[tables.LabelledRows, tables.LabelledRows]]
 Predictor = Callable[[np.ndarray], np.ndarray]
 
 
@@ -93,7 +93,7 @@ def on_tables(setting: Setting) -> Rows:
         X, labels = uci(name)
         y, parts = np.where(labels == labels.min(), -1, 1), []
         for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(X, y):
-            rows = tables.Rows(StandardScaler().fit(X[train]).transform(X), y)
+            rows = tables.LabelledRows(StandardScaler().fit(X[train]).transform(X), y)
             parts.append((rows.take(train), rows.take(test)))
         for t in SMOOTHINGS:
             yield {"Set": name, **three_ways(parts, 1, t)}
@@ -106,7 +106,7 @@ def on_checkerboard(setting: Setting) -> Rows:
     board = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
     y, truth = (np.where(np.floor(points).sum(axis=1) % 2, 1, -1) for points in (X, board))
     kernel = partial(rbf_kernel, Y=X, gamma=BOARD_GAMMA)
-    parts = [(tables.Rows(kernel(X), y), tables.Rows(kernel(board), truth))]
+    parts = [(tables.LabelledRows(kernel(X), y), tables.LabelledRows(kernel(board), truth))]
     figure = Figure(figsize=(8, 4.1), layout="constrained")
     for C, axes in zip((0.001, 1000), figure.subplots(1, 2), strict=True):
         yield {"C": C, **three_ways(parts, C, 0.01)}

@@ -14,13 +14,13 @@ from speakerid.cli.common import POSITIVE, counted, warn
 from speakerid.cli.progress import progress
 from speakerid.cli.train import Function
 from speakerid.errors import InputError, SpeakerIdError
-from speakerid.evaluation.comparison.runs import Contender, Run, run
+from speakerid.evaluation.comparison.runs import TABLE_BOUNDS, Contender, Run, run
 from speakerid.evaluation.comparison.tables import read_tables
 from speakerid.evaluation.comparison.tasks import Task, corpus_task, table_task
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.features.frontend import FRONT_ENDS, open_front_end
 from speakerid.recognition.model import CODINGS
-from speakerid.recognition.training import Bounds
+from speakerid.recognition.svms import Bounds
 from speakerid.svm import SOLVERS
 from speakerid.tuning import TUNERS, lattice
 
@@ -103,11 +103,11 @@ def compare(data: Path, plot: Path | None, as_json: bool, seed: int, **options: 
             lattice.log_bounds(f"--{name.lower().replace('_', '-')}", options[name])
     contenders = _contenders(options["tuners"], options["svms"], options["codings"])
     task, bounds = _task(data, seed, options)
-    given = {name: options[name] for name in vars(bounds) if options[name] is not None}
+    given = {name: options[name] for name in vars(bounds) if options.get(name) is not None}
     bounds = replace(bounds, **given)
     runs = _run_all(contenders, task, bounds, seed, as_json)
     if runs and not as_json:
-        records = [asdict(contender) | done.figures() for contender, done in runs.items()]
+        records = [asdict(contender) | done.figures for contender, done in runs.items()]
         rows = ([cell.format(**record) for cell in _COLUMNS.values()] for record in records)
         common.say_table(list(_COLUMNS), rows, left=3)
     if runs and plot is not None:
@@ -154,7 +154,7 @@ def _task(data: Path, seed: int, options: Mapping[str, Any]) -> tuple[Task, Boun
         f"{len(task.test.y):,} test rows, {counted(task.train.X.shape[1], 'column')}, "
         f"{len(set(task.train.y)):,} classes."
     )
-    return task, Bounds() if is_corpus else Bounds(lattice.C_RANGE, lattice.GAMMA_RANGE)
+    return task, Bounds() if is_corpus else TABLE_BOUNDS
 
 
 def _run_all(
@@ -166,26 +166,26 @@ def _run_all(
         label = f"{contender.tuner} with {contender.machine}"
         try:
             with progress(label) as update:
-                runs[contender] = run(contender.search(bounds, seed), task, update)
+                runs[contender] = run(*contender.parts(bounds, seed), task, update)
         except SpeakerIdError as error:
             warn(f"Error: {label}: {error}")
         else:
             if as_json:
-                common.say_json(asdict(contender) | runs[contender].figures())
+                common.say_json(asdict(contender) | runs[contender].figures)
     return runs
 
 
 def _draw(runs: Mapping[Contender, Run], task: Task, bounds: Bounds, seed: int, path: Path) -> None:
     from speakerid.evaluation.comparison.plots import draw
 
-    searches: dict[str, dict[str, Any]] = defaultdict(dict)
+    searches: dict[str, dict[str, Run]] = defaultdict(dict)
     surfaces = {}
     with progress("Drawing") as update:
         for contender, done in runs.items():
-            searches[contender.machine][contender.tuner] = done.search
+            searches[contender.machine][contender.tuner] = done
             if contender.machine not in surfaces:
-                grid = replace(contender, tuner="grid").search(_surface_bounds(bounds), seed)
-                surfaces[contender.machine] = run(grid, task, update).search
+                grid = replace(contender, tuner="grid").parts(_surface_bounds(bounds), seed)
+                surfaces[contender.machine] = run(*grid, task, update)
         draw(searches, surfaces).savefig(path, dpi=110)
 
 

@@ -1,17 +1,17 @@
 """A team's one-vs-one machines as a LIBSVM model file."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from speakerid.errors import InputError
+from speakerid.files import replacing
 from speakerid.recognition.machines import PairMachines
 from speakerid.recognition.model import ROWS, Model
 from speakerid.recognition.training import with_all_pairs
 from speakerid.svm.onevsone import pack
-from speakerid.svm.table import Machine, Table
+from speakerid.svm.table import Machine, TrainingSet
 
 MAX_SPEAKERS = 500
 """The format gives each support vector a number for every other speaker, so it grows squared."""
@@ -20,16 +20,8 @@ MAX_SPEAKERS = 500
 def export_libsvm(model: Model, path: str | Path) -> None:
     """Write a file that only its owner can read. A label is a speaker's place in the model."""
     _check(model)
-    path = Path(path).resolve()
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file: choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
-        draft = Path(folder, "model")
-        draft.touch(0o600)
-        with draft.open("w", encoding="ascii", newline="\n") as file:
-            file.writelines(f"{line}\n" for line in _lines(with_all_pairs(model)))
-        draft.replace(path)
+    with replacing(Path(path)) as file:
+        file.writelines(f"{line}\n".encode() for line in _lines(with_all_pairs(model)))
 
 
 def _check(model: Model) -> None:
@@ -51,7 +43,7 @@ def _lines(model: Model) -> Iterator[str]:
     assert isinstance(model.machines, PairMachines) and model.tuning is not None
     size, gamma, biases = len(model.speakers), model.tuning.gamma, model.machines.bias.tolist()
     rows = model.rows.reshape(size * ROWS, -1).astype(np.float64)
-    table = Table(rows, np.arange(size).repeat(ROWS), np.ones(len(rows)), size)
+    table = TrainingSet(rows, np.arange(size).repeat(ROWS), np.ones(len(rows)), size)
     machines = map(Machine, model.machines.coef.reshape(-1, 2 * ROWS).astype(np.float64), biases)
     support, coef = pack(table, list(machines))
     # Our kernel takes the stored rows for unit vectors, which they are only up to rounding.

@@ -1,19 +1,20 @@
 """The one place where a team's settings choose the engine's search and solver."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from speakerid.recognition.model import Settings, Tuning
-from speakerid.svm import SOLVERS
-from speakerid.svm.table import Indices, Machine, Reals
+from speakerid.svm import make_solver
+from speakerid.svm.codes import Code, OutputCode
+from speakerid.svm.solver import Solver
+from speakerid.svm.table import Indices, Machine, Reals, TrainingSet
+from speakerid.tuning import TUNERS
+from speakerid.tuning.metric import ACCURACY, mean_margin
+from speakerid.tuning.objective import CellProgress, Objective, Tuner
 from speakerid.units import Floats
-
-GRID_STEP = 0.25
-"""In log2. The grid's own step suits the wide ranges of tables, and would leave 12 cells here."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,37 @@ class Bounds:
     C_range: tuple[float, float] = (2**-1, 2**5)
     gamma_range: tuple[float, float] = (2**-4, 2**0)
     step: float | None = None
+    grid_step: float = 0.25  # the full grid's own step suits only the wide ranges of tables
+
+
+def margin_worth(margins: Reals) -> Reals:
+    """What a held-out row is worth, given the lead of its speaker over the nearest rival.
+
+    Accuracy ties at 100% on speakers. This is 1 less the hinge loss, so a lead counts up to 1.
+    """
+    return np.minimum(margins, 1)
+
+
+METRICS = mean_margin(margin_worth), ACCURACY
+"""The first steers the search, and the last is reported."""
 
 
 def check(settings: Settings) -> None:
     """Raise the error of a solver whose extra is not installed."""
-    _estimator(settings, None).check_settings()
+    solver(settings)
+
+
+def solver(settings: Settings, tuning: Tuning | None = None) -> Solver:
+    """The settings' solver, at the tuned C and gamma if they are given."""
+    cell = {} if tuning is None else {"C": tuning.C, "gamma": tuning.gamma}
+    return make_solver(settings.svm, coding=settings.coding, random_state=settings.seed, **cell)
+
+
+def tuner(settings: Settings, bounds: Bounds) -> Tuner:
+    """The settings' tuner, within the bounds."""
+    step = bounds.step or (bounds.grid_step if settings.tuner == "grid" else None)
+    chosen: Tuner = resolve_name(TUNERS[settings.tuner])(random_state=settings.seed)
+    return chosen.within(bounds.C_range, bounds.gamma_range, step)
 
 
 def tune(
@@ -39,55 +66,29 @@ def tune(
     y: Indices,
     cv: list[tuple[Indices, Indices]],
     bounds: Bounds,
-    report: Callable[[int, int | None], None],
+    report: CellProgress,
 ) -> tuple[float, float, float]:
-    """The best C and gamma for rows with labels from 0, and their cross-validated score."""
-    from speakerid.tuning import make_search
+    """The C and gamma of the best held-out margins, and the held-out accuracy there.
 
-    if (settings.tuner, settings.svm) == ("coarse-fine", "smo"):
-        from speakerid.tuning import direct, zoom
-
-        step = zoom.Zoom.step if bounds.step is None else bounds.step
-        walk = zoom.Zoom(bounds.C_range, bounds.gamma_range, step=step)
-        score = direct.tune(X.astype(np.float64), y, cv, walk, report)
-        return *score.best, score.best_score
-    search = make_search(
-        settings.tuner,
-        _estimator(settings, None),
-        C_range=bounds.C_range,
-        gamma_range=bounds.gamma_range,
-        step=bounds.step or (GRID_STEP if settings.tuner == "grid" else None),
-        cv=cv,
-        refit=False,
-        random_state=settings.seed,
-        progress=report,
-    ).fit(X, y)
-    C, gamma = (float(search.best_params_[name]) for name in ("C", "gamma"))
-    return C, gamma, float(search.best_score_)
+    Labels count from 0. ``cv`` holds each fold's training rows and test rows.
+    """
+    objective = Objective.of(solver(settings), X.astype(np.float64), y, cv, METRICS, report)
+    tuner(settings, bounds).maximise(objective)
+    return *objective.best, float(objective.scores[-1, objective.best_index].mean())
 
 
 def fit_pairs(
     settings: Settings, tuning: Tuning, X: Floats, y: Indices, pairs: Indices
 ) -> list[Machine]:
     """A one-vs-one machine for each pair of labels."""
-    if settings.svm == "smo":
-        from speakerid.tuning import direct
-
-        return direct.fit_pairs(X, y, pairs, tuning.C, tuning.gamma)
-    return list(_estimator(settings, tuning).fit_pairs(X, y, pairs))
+    # Our own solver works in single precision, so a large team's rows need no wider copy.
+    rows = cast(Reals, X) if settings.svm == "smo" else X.astype(np.float64)
+    return solver(settings, tuning).train_pairs(TrainingSet.of(rows, y), pairs, tuning.gamma)
 
 
 def fit_codes(
     settings: Settings, tuning: Tuning, X: Floats, y: Indices
-) -> tuple[Any, Reals, Reals]:
+) -> tuple[Code, Reals, Reals]:
     """The code words (classes, machines), coefficients (machines, rows) and biases."""
-    fitted = _estimator(settings, tuning).fit(X, y)
-    return fitted.code_, fitted.dual_coef_, fitted.intercept_
-
-
-def _estimator(settings: Settings, tuning: Tuning | None) -> Any:
-    estimator = resolve_name(SOLVERS[settings.svm])()
-    values: dict[str, object] = {"coding": settings.coding, "random_state": settings.seed}
-    if tuning is not None:
-        values |= {"C": tuning.C, "gamma": tuning.gamma}
-    return estimator.set_params(**{k: values[k] for k in estimator.get_params() if k in values})
+    fitted = solver(settings, tuning).train(TrainingSet.of(X.astype(np.float64), y))
+    return cast(OutputCode, fitted.coding_).words, fitted.dual_coef_, fitted.intercept_

@@ -1,26 +1,40 @@
-"""Support vector machines with the RBF kernel, as scikit-learn estimators.
+"""Support vector machines with the RBF kernel.
 
-Importing this package loads neither scikit-learn nor Numba; naming a class does.
+Each is a ``Solver``, which needs no scikit-learn, and an estimator over it. Importing this package
+loads neither scikit-learn nor Numba; naming an estimator does.
 """
 
-import pkgutil
-from typing import Any
+from dataclasses import fields
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from speakerid.svm.estimators import LSSVC, SVC, LibSVC, SmoothSVC
+    from speakerid.svm.solver import Solver
+
+__all__ = ["LSSVC", "SOLVERS", "SVC", "LibSVC", "SmoothSVC"]
 
 SOLVERS = {
-    "smo": "speakerid.svm.svc:SVC",
-    "libsvm": "speakerid.svm.reference:LibSVC",
-    "lssvm": "speakerid.svm.lssvm:LSSVC",
-    "smooth": "speakerid.svm.smooth:SmoothSVC",
+    "smo": "speakerid.svm.smo.svc:SmoSolver",
+    "libsvm": "speakerid.svm.reference:LibsvmSolver",
+    "lssvm": "speakerid.svm.lssvm:LeastSquaresSolver",
+    "smooth": "speakerid.svm.smooth:SmoothSolver",
 }
 
-_CLASSES = {place.partition(":")[2]: place for place in SOLVERS.values()}
+
+def make_solver(name: str, **settings: Any) -> "Solver":
+    """The solver of that name, with those of the settings that it has."""
+    kind = resolve_name(SOLVERS[name])
+    solver: Solver = kind(**{f.name: settings[f.name] for f in fields(kind) if f.name in settings})
+    solver.check_settings()
+    return solver
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _CLASSES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(_CLASSES[name])
+    return resolve_name(f"{__name__}.estimators:{name}")
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_CLASSES]
+    return sorted({*globals(), *__all__})

@@ -1,9 +1,10 @@
 """Input is checked here, before native code sees it. scikit-learn is imported only on use."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ MAX_VALUES = 250_000_000  # rows times columns: 2 GB once dense
 MAX_CLASSES = 2_000
 # Squared distances between larger values would overflow single precision.
 MAX_MAGNITUDE = 1e15
+
+NO_PROBABILITIES = (
+    "An SVM gives no probabilities: wrap it in sklearn.calibration.CalibratedClassifierCV."
+)
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -33,6 +38,26 @@ def positive(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} is {value!r}: give a finite number above 0.")
     return float(value)
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> None:
+    """Refuse anything but an integer from ``least`` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}: give a whole number from {least} up.")
+
+
+def random_generator(seed: Any) -> np.random.RandomState:
+    """scikit-learn's ``random_state``: a generator, a seed, or None for NumPy's global state."""
+    if isinstance(seed, np.random.RandomState):
+        return seed
+    return np.random.RandomState(np.random.randint(2**31) if seed is None else seed)  # noqa: NPY002
+
+
+def warn_unconverged(message: str) -> None:
+    """Warn as scikit-learn does."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def _check_size(rows: int, columns: int) -> None:

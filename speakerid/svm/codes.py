@@ -3,8 +3,12 @@
 Only NumPy is imported, so that a saved model can be decoded without the solvers.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
+
+from speakerid.svm.table import Indices, Reals
 
 Code = NDArray[np.int8]
 """(classes, machines): the side, +1 or -1, on which each machine puts each class."""
@@ -46,6 +50,31 @@ def class_scores(outputs: NDArray[np.floating], code: Code) -> NDArray[np.float6
     distance = (len(words) - np.where(outputs > 0, 1.0, -1.0) @ words) / 2
     agreement = outputs @ words
     return np.asarray(agreement / (3 * (1 + np.abs(agreement))) - distance)
+
+
+class OutputCode(NamedTuple):
+    """Decodes outputs (..., machines), with the methods of ``OneVsOne``."""
+
+    words: Code
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.words)
+
+    def labels(self, outputs: Reals) -> Indices:
+        return np.asarray(class_scores(outputs, self.words).argmax(axis=-1))
+
+    def decisions(self, outputs: Reals) -> Reals:
+        if self.n_classes == 2:
+            return np.asarray(outputs @ self.words[1] / outputs.shape[-1])
+        return class_scores(outputs, self.words)
+
+    def margins(self, outputs: Reals, y: Indices) -> Reals:
+        """Against a rival, the mean output for y of the machines that tell the two apart."""
+        words = self.words.astype(np.float64)
+        agreement, apart = outputs @ words.T, words.shape[1] - words[y] @ words.T
+        leads = (agreement[:, np.arange(len(y)), y, None] - agreement) / np.maximum(apart, 1)
+        return np.asarray(leads.min(axis=-1, where=apart > 0, initial=np.inf))
 
 
 def _bits(numbers: NDArray[np.int64], width: int) -> NDArray[np.int64]:

@@ -1,21 +1,18 @@
-"""SVMs that solve on a whole kernel matrix, and their shared route through cross-validation."""
+"""SVMs that solve on a whole kernel matrix, and their cross-validation."""
 
-import copy
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from speakerid.parallel import thread_count, thread_map
-from speakerid.svm import onevsone
-from speakerid.svm.base import BaseSVM
-from speakerid.svm.heldout import HeldOut, Route, by_gamma
+from speakerid.svm import checks, onevsone
+from speakerid.svm.heldout import CrossValidator, HeldOut, by_gamma
 from speakerid.svm.kernels import rbf, squared_distances
-from speakerid.svm.table import Folds, Indices, Machine, Reals, Split, Table
+from speakerid.svm.solver import Solver
+from speakerid.svm.table import Fold, Folds, Indices, Machine, Reals, TrainingSet
 
 _KEPT_DISTANCES = 1 << 25  # values, for all folds together
 _BLOCK_VALUES = 1 << 22  # outputs, or kernel values of test rows, that a thread holds
@@ -38,7 +35,7 @@ class Solution(NamedTuple):
     converged: bool
 
 
-class DenseSVM(BaseSVM):
+class DenseSolver(Solver):
     """A subclass defines ``_solve``, which shares its work between all values of C."""
 
     _trouble: str
@@ -52,20 +49,19 @@ class DenseSVM(BaseSVM):
         """Which of a problem's rows get a coefficient. Refuses a problem that is too large."""
         raise NotImplementedError
 
-    def _problems(self, table: Table) -> Iterator[Problem]:
+    def _problems(self, table: TrainingSet) -> Iterator[Problem]:
         """Everything to train, in the order of the outputs."""
         for a, b in onevsone.all_pairs(table.n_classes):
             rows, signs = table.pair(a, b)
             yield Problem(rows, rows[self._basis(table.weights[rows])], signs[None])
 
-    def _train_pairs(self, table: Table, pairs: Indices, gamma: float) -> list[Machine]:
+    def _pair_threads(self, table: TrainingSet, pairs: Indices) -> int:
         """The largest pair is looked at first: it sets the threads, or is refused at once."""
-        trainer = copy.copy(self)
-        if len(pairs):
-            rows, _ = table.pair(*pairs[np.bincount(table.y)[pairs].sum(axis=1).argmax()])
-            size = len(rows) * len(self._basis(table.weights[rows]))
-            trainer.n_jobs = affordable(thread_count(self.n_jobs), size)
-        return BaseSVM._train_pairs(trainer, table, pairs, gamma)
+        if not len(pairs):
+            return 1
+        rows, _ = table.pair(*pairs[np.bincount(table.y)[pairs].sum(axis=1).argmax()])
+        size = len(rows) * len(self._basis(table.weights[rows]))
+        return affordable(thread_count(self.n_jobs), size)
 
     def _train_machine(self, X: Reals, signs: Reals, weights: Reals, gamma: float) -> Machine:
         basis = self._basis(weights)
@@ -77,33 +73,30 @@ class DenseSVM(BaseSVM):
     def _solved(
         self, kernel: Reals, targets: Reals, weights: Reals, Cs: Reals | None = None
     ) -> Solution:
-        """``_solve``, by default at the estimator's C, with a warning if it did not converge."""
+        """``_solve``, by default at the solver's own C, with a warning if it did not converge."""
         Cs = np.array([self.C], np.float64) if Cs is None else Cs
         solution = self._solve(kernel, targets, weights, Cs)
         if not solution.converged:
-            warnings.warn(self._trouble, ConvergenceWarning, stacklevel=2)
+            checks.warn_unconverged(self._trouble)
         return solution
 
-    def held_out_route(self, folds: Folds, threads: int) -> Route:
+    def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
         """One kernel for each gamma and fold serves every machine and every C."""
         keep = len(folds.y) * sum(len(split.train) for split in folds.splits) <= _KEPT_DISTANCES
-        parts = [_Fold(self, folds, split, keep) for split in folds.splits]
+        parts = [_DenseFold(self, folds, split, keep) for split in folds.splits]
         largest = max(len(p.rows) * len(p.basis) for part in parts for p in part.problems)
 
-        def route(cells: Reals, with_decisions: bool) -> Iterator[HeldOut]:
+        def validate(cells: Reals, with_outputs: bool) -> Iterator[HeldOut]:
             def work(job: tuple[tuple[float, Indices], int]) -> HeldOut:
                 (gamma, places), number = job
-                outputs = parts[number].predict(gamma, cells[places, 0])
-                return parts[number].model._held_out(places, number, outputs, with_decisions)
+                part = parts[number]
+                outputs = part.predict(gamma, cells[places, 0])
+                return HeldOut.of(places, number, part.classes, part.coding, outputs)
 
             jobs = product(batches(cells, max(part.outputs for part in parts)), range(len(parts)))
             return thread_map(work, jobs, affordable(threads, largest))
 
-        return route
-
-    def _held_out(self, cells: Indices, split: int, outputs: Reals, decide: bool) -> HeldOut:
-        decisions = self._decisions(outputs) if decide else None
-        return HeldOut(cells, split, self.classes_[self._labels(outputs)], decisions)
+        return validate
 
 
 def batches(cells: Reals, values_per_cell: int) -> Iterator[tuple[float, Indices]]:
@@ -118,15 +111,16 @@ def affordable(threads: int, kernel_values: int) -> int:
     return max(min(threads, _WORKING_VALUES // kernel_values), 1)
 
 
-class _Fold:
+class _DenseFold:
     """One split's problems. With ``keep``, its distances are computed only once."""
 
-    def __init__(self, svm: DenseSVM, folds: Folds, split: Split, keep: bool) -> None:
-        self.model = copy.copy(svm)
-        self.table, self.model.classes_ = folds.training_table(split)
-        self.problems = list(self.model._problems(self.table))
+    def __init__(self, solver: DenseSolver, folds: Folds, split: Fold, keep: bool) -> None:
+        self.solver = solver
+        self.table, self.classes = folds.training_set(split)
+        self.coding = solver._coding(len(self.classes))
+        self.problems = list(solver._problems(self.table))
         self.test = folds.X[split.test]
-        self.outputs = len(self.test) * sum(len(problem.targets) for problem in self.problems)
+        self.outputs = len(split.test) * sum(len(problem.targets) for problem in self.problems)
         # A small basis needs only a few of the distances.
         used = np.unique(np.concatenate([problem.basis for problem in self.problems]))
         self.keep = keep and 2 * len(used) > len(self.table.y)
@@ -146,7 +140,7 @@ class _Fold:
                 kernel = within.take(rows, axis=0).take(basis, axis=1)
             else:
                 kernel = rbf(X[rows], X[basis], gamma)
-            coef, bias, _ = self.model._solved(kernel, targets, self.table.weights[rows], Cs)
+            coef, bias, _ = self.solver._solved(kernel, targets, self.table.weights[rows], Cs)
             flat = coef.reshape(bias.size, -1)
             sums = flat @ across[basis] if self.keep else self._sums(flat, X[basis], gamma)
             outputs.append(sums.reshape(*bias.shape, -1) + bias[..., None])

@@ -11,14 +11,14 @@ import numpy as np
 
 from speakerid.svm.dense import Problem
 from speakerid.svm.kernels import rbf
-from speakerid.svm.table import Folds, Indices, Reals, Table
+from speakerid.svm.table import Folds, Indices, Reals, TrainingSet
 
 MANY_FOLDS = 20
 """With fewer, solving each fold costs less than the eigendecomposition."""
 _MOST_ROWS = 5_000
 
 
-def whole_table(folds: Folds) -> Table | None:
+def whole_table(folds: Folds) -> TrainingSet | None:
     """All rows with their weights, if the shortcut applies and pays.
 
     The folds have to deal the rows out, keep every class, and agree on the weights.
@@ -37,11 +37,11 @@ def whole_table(folds: Folds) -> Table | None:
         and np.bincount(folds.y[split.train], split.weights, folds.n_classes).all()
         for split in splits
     )
-    return Table(folds.X, folds.y, weights, folds.n_classes) if fits else None
+    return TrainingSet(folds.X, folds.y, weights, folds.n_classes) if fits else None
 
 
 def held_out_outputs(
-    table: Table, problem: Problem, tests: list[Indices], gamma: float, Cs: Reals
+    table: TrainingSet, problem: Problem, tests: list[Indices], gamma: float, Cs: Reals
 ) -> Reals:
     """Each row's outputs from machines that lack its fold: (values of C, rows, machines)."""
     rows, roots = problem.rows, np.sqrt(table.weights[problem.rows])

@@ -7,28 +7,29 @@ The matrix depends on C only through its diagonal, and not on y, so one reductio
 every C and every machine of an output code.
 """
 
-import copy
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
 from speakerid.errors import InputError
 from speakerid.parallel import thread_map
-from speakerid.svm import checks, leaveout
-from speakerid.svm.codes import CODES, CODINGS, Code, class_scores
-from speakerid.svm.dense import DenseSVM, Problem, Solution, affordable, batches
-from speakerid.svm.heldout import HeldOut, Route
+from speakerid.svm import leaveout
+from speakerid.svm.codes import CODES, CODINGS, Code, OutputCode
+from speakerid.svm.dense import DenseSolver, Problem, Solution, affordable, batches
+from speakerid.svm.heldout import Coding, CrossValidator, HeldOut
 from speakerid.svm.jit import compiled
 from speakerid.svm.kernels import rbf
 from speakerid.svm.lapack import solve_ridges
-from speakerid.svm.table import Folds, Indices, Reals, Table
+from speakerid.svm.table import Folds, Indices, Reals, TrainingSet
 
 MAX_ROWS = 10_000
 """Rows of one machine. Its kernel and a factor of that then take 1.6 GB."""
 
 
-class LSSVC(DenseSVM):
+@dataclass(kw_only=True, eq=False)
+class LeastSquaresSolver(DenseSolver):
     """A least-squares SVM with the RBF kernel.
 
     ``coding`` is "ovo" (one-vs-one), "ova" (one-vs-all), "moc" (minimal output code) or "ecoc"
@@ -38,20 +39,7 @@ class LSSVC(DenseSVM):
 
     _trouble = "C is too large for double precision, so a smaller one was used."
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        gamma: float | str = "scale",
-        coding: str = "ovo",
-        class_weight: checks.ClassWeight = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.coding = coding
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
+    coding: str = "ovo"
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -63,19 +51,19 @@ class LSSVC(DenseSVM):
         """The code word of each class, shape (classes, machines)."""
         if self.coding not in CODES:
             raise AttributeError("One-vs-one has no code words.")
-        return CODES[self.coding](len(self.classes_))
+        return CODES[self.coding](self.coding_.n_classes)
 
-    def held_out_route(self, folds: Folds, threads: int) -> Route:
+    def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
         """With many folds, none is refitted."""
         table = leaveout.whole_table(folds)
         if table is None:
-            return super().held_out_route(folds, threads)
-        model, tests = copy.copy(self), [split.test for split in folds.splits]
-        model.classes_ = np.arange(table.n_classes)
-        problems, size = list(model._problems(table)), len(table.y)
+            return super().cross_validator(folds, threads)
+        tests, classes = [split.test for split in folds.splits], np.arange(table.n_classes)
+        problems, size = list(self._problems(table)), len(table.y)
+        coding = self._coding(table.n_classes)
         width = sum(len(problem.targets) for problem in problems) + max(map(len, tests))
 
-        def route(cells: Reals, with_decisions: bool) -> Iterator[HeldOut]:
+        def validate(cells: Reals, with_outputs: bool) -> Iterator[HeldOut]:
             def work(job: tuple[float, Indices]) -> list[HeldOut]:
                 gamma, places = job
                 setting = tests, gamma, cells[places, 0]
@@ -83,14 +71,14 @@ class LSSVC(DenseSVM):
                     [leaveout.held_out_outputs(table, p, *setting) for p in problems]
                 )
                 return [
-                    model._held_out(places, number, outputs[:, test], with_decisions)
+                    HeldOut.of(places, number, classes, coding, outputs[:, test])
                     for number, test in enumerate(tests)
                 ]
 
             jobs = batches(cells, size * width)
             return chain.from_iterable(thread_map(work, jobs, affordable(threads, 3 * size**2)))
 
-        return route
+        return validate
 
     def _solve(self, kernel: Reals, targets: Reals, weights: Reals, Cs: Reals) -> Solution:
         return Solution(*_least_squares(kernel, targets, weights, Cs))
@@ -103,14 +91,15 @@ class LSSVC(DenseSVM):
             )
         return np.arange(len(weights))
 
-    def _problems(self, table: Table) -> Iterator[Problem]:
+    def _problems(self, table: TrainingSet) -> Iterator[Problem]:
         if self.coding not in CODES:
             yield from super()._problems(table)
             return
         rows = self._basis(table.weights)
-        yield Problem(rows, rows, np.ascontiguousarray(self.code_[table.y].T, np.float64))
+        targets = CODES[self.coding](table.n_classes)[table.y].T
+        yield Problem(rows, rows, np.ascontiguousarray(targets, np.float64))
 
-    def _fit(self, table: Table) -> None:
+    def _fit(self, table: TrainingSet) -> None:
         if self.coding not in CODES:
             super()._fit(table)
             return
@@ -120,23 +109,15 @@ class LSSVC(DenseSVM):
         self.support_, self.support_vectors_ = problem.rows, table.X.copy()
         self.dual_coef_, self.intercept_ = coef[0], bias[0]
 
-    def _outputs(self, X: Reals) -> Reals:
+    def _coding(self, n_classes: int) -> Coding:
         if self.coding not in CODES:
-            return super()._outputs(X)
-        kernel = rbf(X, self.support_vectors_, self.gamma_)
+            return super()._coding(n_classes)
+        return OutputCode(CODES[self.coding](n_classes))
+
+    def _kernel_outputs(self, kernel: Reals) -> Reals:
+        if self.coding not in CODES:
+            return super()._kernel_outputs(kernel)
         return np.asarray(kernel @ self.dual_coef_.T + self.intercept_)
-
-    def _labels(self, outputs: Reals) -> Indices:
-        if self.coding not in CODES:
-            return super()._labels(outputs)
-        return np.asarray(class_scores(outputs, self.code_).argmax(axis=-1))
-
-    def _decisions(self, outputs: Reals) -> Reals:
-        if self.coding not in CODES:
-            return super()._decisions(outputs)
-        if len(self.classes_) == 2:
-            return np.asarray(outputs @ self.code_[1] / outputs.shape[-1])
-        return class_scores(outputs, self.code_)
 
 
 @compiled

@@ -1,36 +1,25 @@
 """LIBSVM's own solver behind the same interface as ours."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_matrix
 
 from speakerid.errors import InputError, import_extra
 from speakerid.svm import checks
-from speakerid.svm.base import BaseSVM
+from speakerid.svm.solver import Solver
 from speakerid.svm.table import Machine, Reals
 
 
-class LibSVC(BaseSVM):
+@dataclass(kw_only=True, eq=False)
+class LibsvmSolver(Solver):
     """A one-vs-one RBF-SVM trained by libsvm-official, which the extra ``libsvm`` installs.
 
     The arguments are those of ``SVC``. LIBSVM weighs classes but not single rows.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        gamma: float | str = "scale",
-        tol: float = 1e-3,
-        cache_size: float = 200,
-        class_weight: checks.ClassWeight = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
+    tol: float = 1e-3
+    cache_size: float = 200
 
     def check_settings(self) -> None:
         super().check_settings()

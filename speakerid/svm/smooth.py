@@ -1,25 +1,25 @@
 """The smooth SVM with the piecewise entropy function, linear or on a reduced RBF kernel."""
 
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from speakerid.errors import InputError
 from speakerid.svm import checks, onevsone
-from speakerid.svm.base import BaseSVM
-from speakerid.svm.dense import DenseSVM, Solution
-from speakerid.svm.heldout import Route
+from speakerid.svm.dense import DenseSolver, Solution
+from speakerid.svm.heldout import CrossValidator
 from speakerid.svm.newton import minimise
-from speakerid.svm.table import Folds, Indices, Machine, Reals, Table
+from speakerid.svm.solver import Solver
+from speakerid.svm.table import Folds, Indices, Machine, Reals, TrainingSet
 
 KERNELS = ("rbf", "linear")
 MAX_SYSTEM = 5_000
 """The smaller of a machine's rows and its columns or basis: Newton's system is that large."""
 
 
-class SmoothSVC(DenseSVM):
+@dataclass(kw_only=True, eq=False)
+class SmoothSolver(DenseSolver):
     """A squared-hinge SVM, smoothed by ``t`` and solved by Newton's method.
 
     With the RBF kernel, a machine of more than ``max_basis`` rows is built on that many of them,
@@ -30,32 +30,13 @@ class SmoothSVC(DenseSVM):
     """
 
     _trouble = "Newton's method stopped at max_iter: raise max_iter or t, or lower C."
-    _steps: list[int] | None = None  # collected from all threads during a fit
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str = "rbf",
-        gamma: float | str = "scale",
-        t: float = 0.01,
-        max_basis: int = 500,
-        tol: float = 1e-6,
-        max_iter: int = 200,
-        class_weight: checks.ClassWeight = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.t = t
-        self.max_basis = max_basis
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    kernel: str = "rbf"
+    t: float = 0.01
+    max_basis: int = 500
+    tol: float = 1e-6
+    max_iter: int = 200
+    random_state: Any = 0
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -63,26 +44,24 @@ class SmoothSVC(DenseSVM):
             raise InputError(f"kernel is {self.kernel!r}: choose from {', '.join(KERNELS)}.")
         checks.positive("t", self.t)
         checks.positive("tol", self.tol)
-        for name, value in (("max_basis", self.max_basis), ("max_iter", self.max_iter)):
-            if not isinstance(value, Integral) or value < 1:
-                raise InputError(f"{name} is {value!r}: give a whole number above 0.")
+        checks.whole_number("max_basis", self.max_basis)
+        checks.whole_number("max_iter", self.max_iter)
 
-    def held_out_route(self, folds: Folds, threads: int) -> Route:
-        return self._scheme.held_out_route(self, folds, threads)
+    def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
+        return self._scheme.cross_validator(self, folds, threads)
 
-    def _train_pairs(self, table: Table, pairs: Indices, gamma: float) -> list[Machine]:
-        return self._scheme._train_pairs(self, table, pairs, gamma)
+    def _pair_threads(self, table: TrainingSet, pairs: Indices) -> int:
+        return self._scheme._pair_threads(self, table, pairs)
 
     @property
-    def _scheme(self) -> type[BaseSVM]:
+    def _scheme(self) -> type[Solver]:
         """Linear machines have no kernel matrix to share or to find room for."""
-        return BaseSVM if self.kernel == "linear" else DenseSVM
+        return Solver if self.kernel == "linear" else DenseSolver
 
     def _solve(self, kernel: Reals, targets: Reals, weights: Reals, Cs: Reals) -> Solution:
         settings = float(self.t), float(self.tol), int(self.max_iter)
         path, steps, converged = minimise(kernel, targets[0], weights, Cs, *settings)
-        if self._steps is not None:
-            self._steps.append(steps)
+        getattr(self, "_steps", []).append(steps)
         return Solution(path[:, None, :-1], path[:, -1:], converged)
 
     def _basis(self, weights: Reals) -> Indices:
@@ -92,10 +71,9 @@ class SmoothSVC(DenseSVM):
             return usable
         # A pair's rows come class by class, so one from each stretch represents both classes.
         edges = np.arange(self.max_basis + 1) * len(usable) // self.max_basis
-        drawn: Indices = usable[
-            check_random_state(self.random_state).randint(edges[:-1], edges[1:])
-        ]
-        return drawn
+        return np.asarray(
+            usable[checks.random_generator(self.random_state).randint(edges[:-1], edges[1:])]
+        )
 
     def _train_machine(self, X: Reals, signs: Reals, weights: Reals, gamma: float) -> Machine:
         if self.kernel != "linear":
@@ -104,18 +82,16 @@ class SmoothSVC(DenseSVM):
         solution = self._solved(X, signs[None], weights)
         return Machine(solution.coef[0, 0], float(solution.bias[0, 0]))
 
-    def _fit(self, table: Table) -> None:
-        self._steps = []
+    def _fit(self, table: TrainingSet) -> None:
+        self._steps: list[int] = []  # collected from all threads
         if self.kernel == "linear":
-            self._fit_planes(table)
+            machines = self.train_pairs(table, onevsone.all_pairs(table.n_classes), self.gamma_)
+            self.coef_ = self._sign * np.array([machine.coef for machine in machines])
+            self.intercept_ = self._sign * np.array([machine.bias for machine in machines])
         else:
             super()._fit(table)
-        self.n_iter_, self._steps = max(self._steps), None
-
-    def _fit_planes(self, table: Table) -> None:
-        machines = self._train_pairs(table, onevsone.all_pairs(table.n_classes), self.gamma_)
-        self.coef_ = self._sign * np.array([machine.coef for machine in machines])
-        self.intercept_ = self._sign * np.array([machine.bias for machine in machines])
+        self.n_iter_ = max(self._steps)
+        del self._steps
 
     def _outputs(self, X: Reals) -> Reals:
         if self.kernel != "linear":

@@ -19,13 +19,18 @@ class Machine(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingSet:
     """Finite C-ordered rows, labels from 0 to ``n_classes - 1``, and each row's factor on C."""
 
     X: Reals
     y: Indices
     weights: Reals
     n_classes: int
+
+    @classmethod
+    def of(cls, X: Reals, y: Indices) -> "TrainingSet":
+        """Rows that all weigh 1."""
+        return cls(X, y, np.ones(len(y)), int(y.max()) + 1)
 
     @cached_property
     def members(self) -> list[Indices]:
@@ -40,7 +45,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Split:
+class Fold:
     """One fold. ``weights`` follows ``train`` and holds sample weight times class weight."""
 
     train: Indices
@@ -56,12 +61,12 @@ class Folds:
     X: Reals
     y: Indices
     n_classes: int
-    splits: list[Split]
+    splits: list[Fold]
 
-    def training_table(self, split: Split) -> tuple[Table, Indices]:
+    def training_set(self, split: Fold) -> tuple[TrainingSet, Indices]:
         """A split's training part, numbered by the classes that it has, and those classes."""
         present, y = np.unique(self.y[split.train], return_inverse=True)
-        return Table(self.X[split.train], y, split.weights, len(present)), present
+        return TrainingSet(self.X[split.train], y, split.weights, len(present)), present
 
     def thinned(self, stride: int, test_stride: int) -> "Folds":
         """The same folds with one in so many of each class's training rows and test rows."""
@@ -81,7 +86,7 @@ class Folds:
         for split in self.splits:
             train, test = kept(split.train, stride), kept(split.test, test_stride)
             counts = None if split.test_weights is None else split.test_weights[test]
-            splits.append(Split(split.train[train], split.test[test], split.weights[train], counts))
+            splits.append(Fold(split.train[train], split.test[test], split.weights[train], counts))
         return Folds(self.X, self.y, self.n_classes, splits)
 
 

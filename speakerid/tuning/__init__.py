@@ -1,25 +1,42 @@
-"""Searches for an RBF-SVM's C and gamma, as scikit-learn estimators.
+"""Searches for an RBF-SVM's C and gamma.
 
-Importing this package loads neither scikit-learn nor Numba; naming a class does.
+Each is a ``Tuner``, which needs no scikit-learn, and an estimator over it. Importing this package
+loads neither scikit-learn nor Numba; naming an estimator does.
 """
 
-import pkgutil
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from speakerid.errors import InputError
 
 if TYPE_CHECKING:
-    from speakerid.tuning.search import Search
+    from speakerid.tuning.estimators import (
+        CoarseToFineSearch,
+        GeneticSearch,
+        GridSearch,
+        ICMDSearch,
+        Search,
+        SwarmSearch,
+    )
+
+__all__ = [
+    "TUNERS",
+    "CoarseToFineSearch",
+    "GeneticSearch",
+    "GridSearch",
+    "ICMDSearch",
+    "SwarmSearch",
+    "make_search",
+]
 
 TUNERS = {
-    "coarse-fine": "speakerid.tuning.coarsefine:CoarseToFineSearch",
-    "grid": "speakerid.tuning.grid:GridSearch",
-    "ga": "speakerid.tuning.genetic:GeneticSearch",
-    "pso": "speakerid.tuning.swarm:SwarmSearch",
-    "icmd": "speakerid.tuning.icmd:ICMDSearch",
+    "coarse-fine": "speakerid.tuning.coarsefine:CoarseToFine",
+    "grid": "speakerid.tuning.grid:Grid",
+    "ga": "speakerid.tuning.population:Genetic",
+    "pso": "speakerid.tuning.population:Swarm",
+    "icmd": "speakerid.tuning.icmd:ICMD",
 }
-
-_CLASSES = {place.partition(":")[2]: place for place in TUNERS.values()}
+"""A tuner's estimator has its name, followed by ``Search``."""
 
 
 def make_search(
@@ -31,22 +48,21 @@ def make_search(
     step: float | None = None,
     **common: Any,
 ) -> "Search":
-    """Build any tuner from bounds (plain values) and a step in log2; None keeps its default.
+    """Build any search from bounds (plain values) and a step in log2; None keeps its default.
 
     ``common`` takes what all searches share: cv, scoring, refit, n_jobs, random_state, progress.
     """
     if name not in TUNERS:
         raise InputError(f"There is no tuner {name!r}: choose from {', '.join(TUNERS)}.")
-    search: Search = pkgutil.resolve_name(TUNERS[name])(estimator, **common)
-    search.set_bounds(C_range, gamma_range, step)
-    return search
+    search: Search = __getattr__(f"{TUNERS[name].partition(':')[2]}Search")(estimator, **common)
+    return search.within(C_range, gamma_range, step)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _CLASSES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(_CLASSES[name])
+    return resolve_name(f"{__name__}.estimators:{name}")
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_CLASSES]
+    return sorted({*globals(), *__all__})

@@ -1,15 +1,25 @@
-"""The default search."""
+"""The coarse-to-fine walk of Wang, Zhang, Chen and He (2012), with a window that moves."""
 
-from dataclasses import fields
-from typing import Any
+from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from speakerid.svm.checks import positive
+from speakerid.svm.table import Folds, Reals
+from speakerid.tuning import lattice
 from speakerid.tuning.lattice import Range
-from speakerid.tuning.scorer import Progress, Scorer
-from speakerid.tuning.search import Search
-from speakerid.tuning.zoom import Zoom
+from speakerid.tuning.objective import Objective, Tuner
+
+_SMALLEST_THIRD = 0.5  # in log2; the fine window takes over from here
+# The smallest sample keeps this many training rows, in all and for the average class.
+_SAMPLE_ROWS = 300
+_SAMPLE_CLASS_ROWS = 30
+_GROWTH = 3  # from one sample to the next, and from the last to all rows
 
 
-class CoarseToFineSearch(Search):
+@dataclass(kw_only=True, eq=False)
+class CoarseToFine(Tuner):
     """Tries a coarse grid, then a fine window around the winner.
 
     Steps and ``window``, its reach to each side, are in log2. With ``move``, the coarse step is
@@ -20,38 +30,75 @@ class CoarseToFineSearch(Search):
     its rows, as far as the thirds. Only the finalists are scored on all rows and recorded.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        C_range: Range = Zoom.C_range,
-        gamma_range: Range = Zoom.gamma_range,
-        coarse_step: float = Zoom.coarse_step,
-        step: float = Zoom.step,
-        window: float = Zoom.window,
-        move: bool = Zoom.move,
-        sample: bool = Zoom.sample,
-        cv: Any = 3,
-        scoring: Any = None,
-        refit: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.C_range = C_range
-        self.gamma_range = gamma_range
-        self.coarse_step = coarse_step
-        self.step = step
-        self.window = window
-        self.move = move
-        self.sample = sample
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progress = progress
+    C_range: Range = lattice.C_RANGE
+    gamma_range: Range = lattice.GAMMA_RANGE
+    coarse_step: float = 4.0
+    step: float = 0.1
+    window: float = 0.1
+    move: bool = True
+    sample: bool = True
 
-    def _explore(self, score: Scorer, X: Any, y: Any) -> None:
-        Zoom(**{field.name: getattr(self, field.name) for field in fields(Zoom)}).explore(score)
+    def _explore(self, score: Objective) -> None:
+        """Score the coarse grid, then ever smaller steps around the best cell."""
+        coarse, fine = positive("coarse_step", self.coarse_step), positive("step", self.step)
+        reach = max(round(positive("window", self.window) / fine), 1)
+        lattice.check_cell_count((2 * reach + 1) ** 2)
+        C = lattice.axis("C_range", self.C_range, coarse)
+        cells = lattice.grid(C, lattice.axis("gamma_range", self.gamma_range, coarse))
+        # Three by three cells at a third of a step tile the square around the winner.
+        windows, third = [], coarse / 3
+        while self.move and third >= max(_SMALLEST_THIRD, 2 * fine):
+            windows.append((fine * round(third / fine), 1))
+            third /= 3
+        # Steps finer than the thirds would only follow a sample's noise.
+        finalists = self._narrow(score, cells, windows or [(fine, reach)])
+        score(cells if finalists is None else finalists)
+        if finalists is None:
+            for window in [*windows, (fine, reach)]:
+                self._climb(score, score.best, *window)
+
+    def _narrow(
+        self, score: Objective, cells: Reals, windows: list[tuple[float, int]]
+    ) -> Reals | None:
+        """The cells worth scoring on all rows, if ever larger samples of the table can tell."""
+        finalists = None
+        for stride in _strides(score.tables) if self.move and self.sample else ():
+            rough = score.sampled(stride, max(stride // 4, 1))
+            rough(cells)
+            if finalists is None and not rough.beats_guessing():
+                continue
+            if finalists is not None or stride == _GROWTH:
+                for window in windows:
+                    self._climb(rough, rough.contenders()[0], *window)
+            cells = finalists = rough.contenders()
+        return finalists
+
+    def _climb(self, score: Objective, start: ArrayLike, step: float, reach: int) -> None:
+        """Score a window around a cell. It follows a gain on its edge, but not a tie."""
+        bounds = [
+            lattice.log_bounds(name, getattr(self, name)) for name in ("C_range", "gamma_range")
+        ]
+        offsets = np.linspace(-reach * step, reach * step, 2 * reach + 1)
+        low, high = np.transpose(bounds)
+        centre = np.log2(start)
+        while True:
+            cells = centre + lattice.grid(offsets, offsets)
+            cells = cells[((cells > low - 1e-6) & (cells < high + 1e-6)).all(axis=1)]
+            at_centre = score(lattice.powers(cells))[np.abs(cells - centre).sum(axis=1).argmin()]
+            on_edge = np.abs(np.log2(score.best) - centre).max() > offsets[-1] - 1e-6
+            if not (self.move and on_edge and score.best_score > at_centre + 1e-12):
+                return
+            centre = np.log2(score.best)
+
+
+def _strides(tables: list[Folds]) -> list[int]:
+    """One in how many training rows each sample takes, from the smallest sample on."""
+    rows = min(len(split.train) for folds in tables for split in folds.splits)
+    widest = rows // max(_SAMPLE_ROWS, _SAMPLE_CLASS_ROWS * tables[0].n_classes)
+    if widest < _GROWTH:
+        return []
+    strides = [_GROWTH]
+    while 1.5 * strides[0] < widest:
+        stride = _GROWTH * strides[0]
+        strides.insert(0, stride if 1.5 * stride < widest else widest)
+    return strides

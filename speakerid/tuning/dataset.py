@@ -1,19 +1,22 @@
-"""From what the user passes to a search, to checked folds for its SVM."""
+"""From scikit-learn's arguments (pipeline, ``cv``, ``scoring``) to checked folds and a metric."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import _safe_indexing, column_or_1d
 
 from speakerid.errors import InputError
 from speakerid.svm import checks
-from speakerid.svm.base import BaseSVM
-from speakerid.svm.table import Folds, Indices, Reals, Split
-from speakerid.tuning.scorer import Dataset
+from speakerid.svm.estimators import BaseSVM
+from speakerid.svm.heldout import HeldOut
+from speakerid.svm.table import Fold, Folds, Indices, Reals, TrainingSet
+from speakerid.tuning.metric import ACCURACY, Metric
 
 
 def final_svm(estimator: Any) -> tuple[BaseSVM, str]:
@@ -27,25 +30,29 @@ def final_svm(estimator: Any) -> tuple[BaseSVM, str]:
     return svm, f"{name}__" if name else ""
 
 
-def svm_input(estimator: Any, X: Any, y: Any) -> tuple[Reals, Indices, NDArray[Any]]:
-    """All rows as the SVM would get them, their labels from 0, and the classes."""
+def whole_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    """All rows as the SVM would get them."""
     if _has_earlier_steps(estimator):
         X = clone(estimator[:-1]).fit_transform(X, y)
-    return checks.checked_table(clone(final_svm(estimator)[0]), X, y)
+    rows, labels, classes = checks.checked_table(clone(final_svm(estimator)[0]), X, y)
+    weights = checks.checked_weights(sample_weight, len(labels))
+    return TrainingSet(rows, labels, weights, len(classes))
 
 
-def prepare(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any) -> Dataset:
-    """Check the input, split it, and fit a pipeline's earlier steps once a fold."""
+def prepare(
+    estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any
+) -> tuple[list[Folds], NDArray[Any]]:
+    """The checked folds and the classes. A pipeline's earlier steps are fitted once a fold."""
     svm = final_svm(estimator)[0]
     svm.check_settings()
     piped = _has_earlier_steps(estimator)
     if piped:
         labels, classes = checks.encoded_labels(column_or_1d(y))
     else:
-        rows, labels, classes = svm_input(estimator, X, y)
+        rows, labels, classes = checks.checked_table(clone(svm), X, y)
     weights = checks.checked_weights(sample_weight, len(labels))
     splits = [
-        Split(
+        Fold(
             train,
             test,
             checks.row_weights(svm.class_weight, classes, labels[train], weights[train]),
@@ -54,10 +61,8 @@ def prepare(estimator: Any, X: Any, y: Any, cv: Any, groups: Any, sample_weight:
         for train, test in _split_rows(cv, X, labels, groups)
     ]
     if piped:
-        tables = [_transformed(estimator, X, classes, labels, split) for split in splits]
-    else:
-        tables = [Folds(rows, labels, len(classes), splits)]
-    return Dataset(classes, tables, weights)
+        return [_transformed(estimator, X, classes, labels, split) for split in splits], classes
+    return [Folds(rows, labels, len(classes), splits)], classes
 
 
 def _has_earlier_steps(estimator: Any) -> bool:
@@ -86,13 +91,10 @@ def _is_rule(cv: Any) -> bool:
 def _splitter(cv: Any, groups: Any) -> Any:
     if hasattr(cv, "split"):
         return cv
-    # Slow to import, and not needed for splits that are given as lists.
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
     return (StratifiedKFold if groups is None else StratifiedGroupKFold)(3 if cv is None else cv)
 
 
-def _transformed(pipeline: Any, X: Any, classes: NDArray[Any], y: Indices, split: Split) -> Folds:
+def _transformed(pipeline: Any, X: Any, classes: NDArray[Any], y: Indices, split: Fold) -> Folds:
     steps, svm = clone(pipeline[:-1]), clone(pipeline[-1])
     known = classes[y[split.train]]
     train = steps.fit_transform(_safe_indexing(X, split.train), known)
@@ -103,3 +105,46 @@ def _transformed(pipeline: Any, X: Any, classes: NDArray[Any], y: Indices, split
     return Folds(
         np.vstack([train, checks.checked_values(test)]), y[order], len(classes), [renumbered]
     )
+
+
+@dataclass(eq=False)
+class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Stands in for the fitted SVM of one cell and fold, so that a scorer can judge it."""
+
+    names: NDArray[Any]
+    held: HeldOut
+    cell: int
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.names[self.held.classes]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return np.asarray(self.names[self.held.labels[self.cell]])
+
+    def decision_function(self, X: Any) -> Reals:
+        return self.held.coding.decisions(self.held.outputs[self.cell])
+
+
+def metric_of(scoring: Any, classes: NDArray[Any]) -> Metric:
+    """The metric that ``scoring`` names or is, for labels that stand for these classes."""
+    if scoring in (None, "accuracy"):
+        return ACCURACY
+    if not callable(scoring) and not (isinstance(scoring, str) and scoring in get_scorer_names()):
+        raise InputError(
+            f"scoring is {scoring!r}: give one name from sklearn.metrics.get_scorer_names(), "
+            "or one scorer."
+        )
+    scorer = get_scorer(scoring)
+    response = getattr(scorer, "_response_method", None)
+    if response == "predict_proba":
+        raise InputError(f"scoring={scoring!r} needs probabilities. {checks.NO_PROBABILITIES}")
+
+    def score(held: HeldOut, folds: Folds) -> Reals:
+        fold = folds.splits[held.split]
+        X, y = folds.X[fold.test], classes[folds.y[fold.test]]
+        extra = {} if fold.test_weights is None else {"sample_weight": fold.test_weights}
+        replays = (_Replay(classes, held, cell) for cell in range(len(held.cells)))
+        return np.array([scorer(replay, X, y, **extra) for replay in replays], np.float64)
+
+    return Metric(score, needs_outputs=response != "predict")

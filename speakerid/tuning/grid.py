@@ -1,6 +1,7 @@
 """The exhaustive search."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,50 +11,29 @@ from speakerid.svm.checks import positive
 from speakerid.svm.table import Reals
 from speakerid.tuning import lattice
 from speakerid.tuning.lattice import Range
-from speakerid.tuning.scorer import Progress, Scorer
-from speakerid.tuning.search import Search
+from speakerid.tuning.objective import Objective, Tuner
 
 
-class GridSearch(Search):
+@dataclass(kw_only=True, eq=False)
+class Grid(Tuner):
     """Tries every combination of the values in ``C`` and ``gamma``.
 
     They default to LIBSVM's grid: C from 2^-5 to 2^15 and gamma from 2^-15 to 2^3, each a factor
-    of 4 apart. The other arguments are those of ``GridSearchCV``; nothing here is random.
+    of 4 apart.
     """
 
-    _C_range: Range = lattice.C_RANGE
-    _gamma_range: Range = lattice.GAMMA_RANGE
-    _step = 2.0
+    _C_range: ClassVar[Range] = lattice.C_RANGE
+    _gamma_range: ClassVar[Range] = lattice.GAMMA_RANGE
+    _step: ClassVar[float] = 2.0
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        C: ArrayLike | None = None,
-        gamma: ArrayLike | None = None,
-        cv: Any = 3,
-        scoring: Any = None,
-        refit: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.C = C
-        self.gamma = gamma
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.progress = progress
+    C: ArrayLike | None = None
+    gamma: ArrayLike | None = None
 
-    def set_bounds(
-        self, C_range: Range | None, gamma_range: Range | None, step: float | None
-    ) -> None:
+    def within(self, C_range: Range | None, gamma_range: Range | None, step: float | None) -> Self:
         step = self._step if step is None else step
         self.C = lattice.axis("C_range", C_range or self._C_range, step)
         self.gamma = lattice.axis("gamma_range", gamma_range or self._gamma_range, step)
+        return self
 
     def _axes(self) -> tuple[Reals, Reals]:
         """The checked values of C and of gamma."""
@@ -71,7 +51,7 @@ class GridSearch(Search):
             raise InputError(f"{name} needs a flat list of at least one value.")
         return np.array([positive(name, value) for value in values])
 
-    def _explore(self, score: Scorer, X: Any, y: Any) -> None:
+    def _explore(self, score: Objective) -> None:
         C, gamma = self._axes()
         score.total = len(set(C)) * len(set(gamma))
         score(lattice.grid(C, gamma))

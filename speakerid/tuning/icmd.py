@@ -1,23 +1,19 @@
 """ICMD (Song, Jiang, Luo and Yao): gamma from the distance between the class means."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike
 
-from speakerid.parallel import thread_count, thread_map
+from speakerid.parallel import thread_map
 from speakerid.svm.kernels import squared_distances
-from speakerid.svm.table import Reals, Table
+from speakerid.svm.table import Reals, TrainingSet
 from speakerid.tuning import lattice
-from speakerid.tuning.dataset import svm_input
-from speakerid.tuning.grid import GridSearch
-from speakerid.tuning.scorer import Progress, Scorer
+from speakerid.tuning.grid import Grid
+from speakerid.tuning.objective import Objective
 
 _BLOCK_VALUES = 1 << 17
 _LOWEST_EXPONENT = -100.0  # Lower ones add nothing, and exp is slow where it underflows.
 
 
-class ICMDSearch(GridSearch):
+class ICMD(Grid):
     """Takes the gamma that puts the class means furthest apart, then cross-validates C.
 
     ``C`` defaults to 2^-10, ..., 2^15 and ``gamma`` to 2^-15, ..., 2^10. ``distances_`` holds
@@ -28,41 +24,14 @@ class ICMDSearch(GridSearch):
     _gamma_range = (2.0**-15, 2.0**10)
     _step = 1.0
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        C: ArrayLike | None = None,
-        gamma: ArrayLike | None = None,
-        cv: Any = 10,
-        scoring: Any = None,
-        refit: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        progress: Progress | None = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            C=C,
-            gamma=gamma,
-            cv=cv,
-            scoring=scoring,
-            refit=refit,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            progress=progress,
-        )
-
-    def _explore(self, score: Scorer, X: Any, y: Any) -> None:
+    def _explore(self, score: Objective) -> None:
         C, self.gammas_ = self._axes()
         score.total = len(set(C))
-        rows, labels, classes = svm_input(self.estimator, X, y)
-        table = Table(rows, labels, score.data.sample_weight, len(classes))
-        self.distances_ = mean_distances(table, self.gammas_, thread_count(self.n_jobs))
+        self.distances_ = mean_distances(score.whole(), self.gammas_, score.threads)
         score(lattice.grid(C, self.gammas_[[self.distances_.argmax()]]))
 
 
-def mean_distances(table: Table, gammas: Reals, threads: int = 1) -> Reals:
+def mean_distances(table: TrainingSet, gammas: Reals, threads: int = 1) -> Reals:
     """J at each gamma: the squared distance of two class means in the kernel's space.
 
     The mean over all pairs of M classes is a weighted sum of the kernel: 2 (M within - all) /

@@ -1,39 +1,40 @@
-"""scikit-learn's ``scoring`` argument. Plain accuracy needs none of scikit-learn."""
+"""How held-out predictions are scored. Larger is better."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speakerid.svm.heldout import HeldOut
-from speakerid.svm.table import Indices, Reals
+from speakerid.svm.table import Folds, Reals
 
 
-class Metric:
-    """Scores held-out predictions; larger is better."""
+class Metric(NamedTuple):
+    """``score`` gives one number for each cell of a fold's predictions."""
 
-    def __init__(self, scoring: Any) -> None:
-        self.scorer = None
-        if scoring not in (None, "accuracy"):
-            from speakerid.tuning.replay import checked_scorer
+    score: Callable[[HeldOut, Folds], Reals]
+    needs_outputs: bool = True  # the machines' real outputs, beside the labels
+    highest: float = math.inf
 
-            self.scorer = checked_scorer(scoring)
 
-    @property
-    def needs_decisions(self) -> bool:
-        return self.scorer is not None
+def mean_margin(worth: Callable[[Reals], Reals]) -> Metric:
+    """The mean ``worth`` of the margin by which a row's true class leads its nearest rival."""
 
-    def __call__(
-        self, held: HeldOut, X: Reals, y: Indices, classes: NDArray[Any], weights: Reals | None
-    ) -> Reals:
-        """One score for each cell of ``held``, given its test rows and their true labels."""
-        if self.scorer is None or held.decisions is None:
-            right = held.labels == y
-            return np.asarray(
-                right.sum(axis=1) / len(y) if weights is None else right @ weights / weights.sum()
-            )
-        from speakerid.tuning.replay import Replay
+    def score(held: HeldOut, folds: Folds) -> Reals:
+        fold = folds.splits[held.split]
+        margins = held.margins(folds.y[fold.test])
+        return np.asarray(np.average(worth(margins), axis=1, weights=fold.test_weights))
 
-        extra = {} if weights is None else {"sample_weight": weights}
-        replays = (Replay(classes, *cell) for cell in zip(held.labels, held.decisions, strict=True))
-        return np.array([self.scorer(r, X, classes[y], **extra) for r in replays], np.float64)
+    return Metric(score)
+
+
+def _accuracy(held: HeldOut, folds: Folds) -> Reals:
+    fold = folds.splits[held.split]
+    right, weights = held.labels == folds.y[fold.test], fold.test_weights
+    return np.asarray(
+        right.sum(axis=1) / len(fold.test) if weights is None else right @ weights / weights.sum()
+    )
+
+
+ACCURACY = Metric(_accuracy, needs_outputs=False, highest=1.0)

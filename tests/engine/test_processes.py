@@ -73,17 +73,20 @@ assert model.score(X, X[:, 0] > 0) > 0.9
     )
 
 
-def test_the_direct_route_needs_neither_scikit_learn_nor_a_place_for_compiled_code():
+def test_enrolment_needs_neither_scikit_learn_nor_a_place_for_compiled_code():
     # With only this locator, Numba finds no folder for its cache, as in a read-only installation.
     run(
         """
 import sys
-from speakerid.svm.smo.solver import solve
-from speakerid.tuning import direct, zoom
+from speakerid.recognition import svms
+from speakerid.recognition.model import Settings
+from speakerid.svm.smo.path import solve_paths
+from speakerid.tuning import TUNERS
 rows = np.arange(300)
-score = direct.tune(X, y, [(rows[:200], rows[200:])], zoom.Zoom(), lambda done, total: None)
-assert direct.fit_pairs(X, y, np.array([[0, 1]]), *score.best)[0].coef.any()
-assert solve.stats.cache_path is None
+for settings in [Settings(tuner=name) for name in TUNERS]:
+    cv, bounds = [(rows[:200], rows[200:])], svms.Bounds(step=1)
+    svms.tune(settings, X, y, cv, bounds, lambda done, total: None)
+assert solve_paths.signatures and solve_paths.stats.cache_path is None
 assert "sklearn" not in sys.modules
 """,
         NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator",

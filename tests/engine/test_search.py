@@ -11,9 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from scripts.benchmarks import tuning_tables
 from speakerid.errors import InputError
 from speakerid.svm import SVC
-from speakerid.svm.table import Folds, Split
-from speakerid.tuning import CoarseToFineSearch, GridSearch, direct, make_search
-from speakerid.tuning.zoom import Zoom
+from speakerid.svm.table import Fold, Folds
+from speakerid.tuning import TUNERS, CoarseToFineSearch, GridSearch, make_search
 
 CELLS = {"C": [0.25, 2, 16], "gamma": [0.02, 0.3]}
 
@@ -171,7 +170,7 @@ def test_a_class_too_rare_for_a_sample_is_still_learned(scoring):
 
 def test_a_sample_does_not_fall_in_step_with_the_order_of_the_rows():
     rows = np.arange(900)
-    folds = Folds(rows[:, None] % 3.0, rows // 450, 2, [Split(rows, rows, rows / 1, rows / 1)])
+    folds = Folds(rows[:, None] % 3.0, rows // 450, 2, [Fold(rows, rows, rows / 1, rows / 1)])
     (split,) = folds.thinned(3, 2).splits
     assert np.bincount(folds.y[split.train]).tolist() == [150, 150]
     assert np.bincount(split.train % 3).min() > 75
@@ -199,17 +198,29 @@ def test_on_a_plateau_the_smallest_cost_wins_at_once():
     assert len(scores(search)) <= 10
 
 
-def test_the_direct_route_finds_what_the_estimators_do():
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tuner", TUNERS)
+def test_a_score_that_is_never_a_number_is_refused(tuner):
+    X, y = table()[0], np.arange(240) < 2
+    with pytest.raises(InputError, match="not a number"):
+        make_search(tuner, SVC(), step=4, scoring="roc_auc", cv=3).fit(X, y)
+
+
+def test_cells_whose_score_is_not_a_number_rank_last_with_a_warning():
+    def hit_rate(model, X, y):
+        named = model.predict(X) == 1
+        return y[named].mean() if named.any() else np.nan
+
     X, y = table()
-    cv, seen = list(KFold(3).split(X)), []
-    score = direct.tune(X, y, cv, Zoom(), lambda done, total: seen.append(done))
-    search = CoarseToFineSearch(SVC(), cv=cv).fit(X, y)
-    assert score.best == (search.best_params_["C"], search.best_params_["gamma"])
-    assert seen == sorted(seen)
-    assert seen[-1] == len(scores(search))
-    (coef, bias), *_ = direct.fit_pairs(X, y, np.array([[2, 0]]), 2.0, 0.1)
-    (expected, offset), *_ = SVC(C=2, gamma=0.1).fit_pairs(X, y, [[2, 0]])
-    np.testing.assert_array_equal(np.r_[coef, bias], np.r_[expected, offset])
+    with pytest.warns(UserWarning, match="not a number at 1 cells"):
+        search = GridSearch(SVC(), C=[1e-3, 4], gamma=[0.1], scoring=hit_rate).fit(X, y == 1)
+    assert search.best_params_["C"] == 4
+
+
+def test_a_star_import_gives_the_searches_and_the_svms():
+    names = {}
+    exec("from speakerid.tuning import *; from speakerid.svm import *", names)
+    assert {"GridSearch", "CoarseToFineSearch", "ICMDSearch", "SVC", "LSSVC"} <= set(names)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +230,7 @@ def test_the_direct_route_finds_what_the_estimators_do():
         (lambda: GridSearch(SVC(), C=[]), "C"),
         (lambda: GridSearch(SVC(), gamma=[-1]), "gamma"),
         (lambda: GridSearch(SVC(), scoring=["f1", "accuracy"]), "scoring"),
-        (lambda: GridSearch(SVC(), scoring="neg_log_loss"), "probabilities"),
+        (lambda: GridSearch(SVC(), scoring="neg_log_loss"), "CalibratedClassifierCV"),
         (lambda: GridSearch(SVC(), refit="f1"), "refit"),
         (lambda: GridSearch(SVC(), cv=[([0, 1, 999], [2])]), "cv"),
         (lambda: GridSearch(SVC(), C=np.arange(1, 1000), gamma=np.arange(1, 1000)), "limit"),

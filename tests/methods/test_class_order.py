@@ -1,17 +1,15 @@
-from pkgutil import resolve_name
-
 import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 
-from speakerid.svm import SOLVERS
+from speakerid.svm import LSSVC, SVC, LibSVC, SmoothSVC
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [SVC, LibSVC, LSSVC, SmoothSVC])
 def test_every_solver_has_one_sign_and_class_order_whatever_the_labels(solver):
-    if solver == "libsvm":
+    if solver is LibSVC:
         pytest.importorskip("libsvm", reason="needs the extra 'libsvm'")
-    model = resolve_name(SOLVERS[solver])()
+    model = solver()
     for classes in (2, 3):
         X, y = make_blobs(60, centers=10 * np.eye(classes), shuffle=False, random_state=0)
         for labels in (y, classes - 1 - y):

@@ -8,7 +8,7 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import cross_val_score
 
 from speakerid.errors import InputError
-from speakerid.evaluation.comparison.tables import Rows
+from speakerid.evaluation.comparison.tables import LabelledRows
 from speakerid.evaluation.comparison.tasks import corpus_task, table_task
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.features.extraction import embed_recording
@@ -29,7 +29,7 @@ def records(done):
 def test_every_tuner_reports_what_scikit_learn_finds_at_its_cell(cli, table, blobs, tmp_path):
     rows = records(cli("compare", table, "--json", "--seed", "3", "--plot", "new/searches.png"))
     assert [row["tuner"] for row in rows] == list(TUNERS)
-    task = table_task(Rows(*blobs[:2]), seed=3)
+    task = table_task(LabelledRows(*blobs[:2]), seed=3)
     for row in rows:
         svm = sklearn.svm.SVC(C=row["C"], gamma=row["gamma"])
         validated = cross_val_score(svm, *task.train, cv=task.folds).mean()
@@ -48,6 +48,7 @@ def test_a_corpus_is_compared_and_a_bad_file_is_reported(cli, voices, tmp_path):
     done = cli("compare", "list.csv", "--tuner", "grid", *codings, "--json", code=2)
     assert "bad.wav" in done.stderr
     assert [(row["coding"], row["machines"]) for row in records(done)] == [("ova", 3), ("moc", 2)]
+    assert {row["cells"] for row in records(done)} == {25 * 17}
     assert min(row["test_accuracy"] for row in records(done)) > 0.8
 
 
@@ -76,7 +77,7 @@ def test_no_recording_lies_on_both_sides_of_a_split(voices):
     source = {
         tuple(vector.astype(float)): entry.clip
         for entry in entries
-        for vector in embed_recording(front_end, entry.clip).vectors
+        for vector in embed_recording(front_end, entry.clip).embeddings
     }
     task = corpus_task(entries, front_end)
     X = task.train.X
@@ -87,11 +88,11 @@ def test_no_recording_lies_on_both_sides_of_a_split(voices):
 
 def test_scaling_is_learned_from_the_training_part_alone(blobs):
     X, y, _ = blobs
-    task = table_task(Rows(X, y), Rows(X + 1000, y))
+    task = table_task(LabelledRows(X, y), LabelledRows(X + 1000, y))
     assert np.abs(task.train.X).max() == pytest.approx(1)
     assert task.test.X.min() > 10
 
 
 def test_a_class_too_small_to_split_is_named(blobs):
     with pytest.raises(InputError, match="class 9 has too few rows"):
-        table_task(Rows(blobs[0], np.r_[9, blobs[1][1:]]))
+        table_task(LabelledRows(blobs[0], np.r_[9, blobs[1][1:]]))

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from speakerid.errors import InputError
 from speakerid.svm import LSSVC, SVC, SmoothSVC, dense
-from speakerid.svm.base import BaseSVM
+from speakerid.svm.solver import Solver
 from speakerid.tuning import (
     TUNERS,
     GeneticSearch,
@@ -79,7 +79,7 @@ def test_many_folds_are_scored_without_refits_as_with_them(blobs, svm, cv, monke
         if svm.class_weight is None:  # Balanced weights differ from fold to fold.
             patch.setattr(LSSVC, "_solve", None)
         found = scores()
-    monkeypatch.setattr(LSSVC, "held_out_route", BaseSVM.held_out_route)
+    monkeypatch.setattr(LSSVC, "cross_validator", Solver.cross_validator)
     assert found == pytest.approx(scores(), abs=1e-7)
 
 

@@ -1,18 +1,21 @@
-"""One tuner with one SVM on a task."""
+"""One tuner with one SVM on a task, by the way that enrolment takes into the engine."""
 
 import time
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from speakerid.evaluation.comparison.tasks import Task
-from speakerid.recognition.training import Bounds
-from speakerid.svm import SOLVERS
-from speakerid.tuning import make_search
-from speakerid.tuning.scorer import Progress
-from speakerid.tuning.search import Search
+from speakerid.recognition import svms
+from speakerid.recognition.model import Settings
+from speakerid.svm.solver import Solver
+from speakerid.svm.table import TrainingSet
+from speakerid.tuning import lattice
+from speakerid.tuning.metric import ACCURACY
+from speakerid.tuning.objective import CellProgress, Objective, Tuner
+
+TABLE_BOUNDS = svms.Bounds(lattice.C_RANGE, lattice.GAMMA_RANGE, grid_step=2)
 
 
 @dataclass(frozen=True)
@@ -27,45 +30,50 @@ class Contender:
     def machine(self) -> str:
         return self.svm if self.coding == "ovo" else f"{self.svm} {self.coding}"
 
-    def search(self, bounds: Bounds, seed: int = 0, **common: Any) -> Search:
-        svm = resolve_name(SOLVERS[self.svm])()
-        known = {"coding": self.coding, "random_state": seed}
-        svm.set_params(**{name: known[name] for name in svm.get_params() if name in known})
-        return make_search(self.tuner, svm, **vars(bounds), random_state=seed, **common)
+    def parts(self, bounds: svms.Bounds, seed: int = 0) -> tuple[Tuner, Solver]:
+        settings = Settings(tuner=self.tuner, svm=self.svm, coding=self.coding, seed=seed)
+        return svms.tuner(settings, bounds), svms.solver(settings)
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished search. Its times cover the search and the final fit."""
+    """A finished search. ``record`` has the form of ``cv_results_``.
 
-    search: Search
-    test_accuracy: float
-    seconds: float
-    cpu_seconds: float
+    The times among the ``figures`` cover the search and the final fit.
+    """
 
-    def figures(self) -> dict[str, float]:
-        return {
-            **self.search.best_params_,
-            "cv_accuracy": self.search.best_score_,
-            "test_accuracy": self.test_accuracy,
-            "cells": len(self.search.cv_results_["params"]),
-            "machines": len(self.search.best_estimator_.intercept_),
-            "seconds": self.seconds,
-            "cpu_seconds": self.cpu_seconds,
-        }
+    tuner: Tuner
+    record: dict[str, Any]
+    figures: dict[str, float]
 
 
-def run(search: Search, task: Task, progress: Progress | None = None) -> Run:
+def run(tuner: Tuner, solver: Solver, task: Task, progress: CellProgress | None = None) -> Run:
     """Search on the task's folds, and test the winner on its held-out part."""
-    _warm_up(search.estimator)
-    search.set_params(cv=task.folds, progress=progress)
+    _warm_up(solver)
+    classes, y = np.unique(task.train.y, return_inverse=True)
+    metrics = svms.METRICS if task.speakers else [ACCURACY]
     wall, processor = time.perf_counter(), time.process_time()
-    search.fit(*task.train)
+    objective = Objective.of(solver, task.train.X, y, task.folds, metrics, progress)
+    tuner.maximise(objective)
+    solver.C, solver.gamma = C, gamma = objective.best
+    solver.train(TrainingSet.of(task.train.X, y))
     seconds, cpu_seconds = time.perf_counter() - wall, time.process_time() - processor
-    return Run(search, search.score(*task.test), seconds, cpu_seconds)
+    figures = {
+        "C": C,
+        "gamma": gamma,
+        "cv_accuracy": float(objective.scores[-1, objective.best_index].mean()),
+        "test_accuracy": float(np.mean(classes[solver.classify(task.test.X)] == task.test.y)),
+        "cells": len(objective.cells),
+        "machines": len(solver.intercept_),
+        "seconds": seconds,
+        "cpu_seconds": cpu_seconds,
+    }
+    return Run(tuner, objective.results(), figures)
 
 
-def _warm_up(svm: Any) -> None:
+def _warm_up(solver: Solver) -> None:
     """Load the solver's native code, or the first tuner would be charged for that."""
     rows = np.arange(12)
-    make_search("grid", svm, gamma_range=(1, 1)).fit(rows[:, None], rows % 3)
+    X, y = rows[:, None] / 1.0, rows % 3
+    Objective.of(solver, X, y, [(rows, rows)], [ACCURACY])([1.0, 1.0])
+    solver.train(TrainingSet.of(X, y))

@@ -28,17 +28,17 @@ _OPENERS: dict[str, Callable[..., IO[str]]] = {
 }
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     """Rows of numbers, and the class of each."""
 
     X: Reals
     y: NDArray[Any]
 
-    def take(self, places: NDArray[Any]) -> "Rows":
-        return Rows(self.X[places], self.y[places])
+    def take(self, places: NDArray[Any]) -> "LabelledRows":
+        return LabelledRows(self.X[places], self.y[places])
 
 
-def read_tables(*paths: str | Path) -> list[Rows]:
+def read_tables(*paths: str | Path) -> list[LabelledRows]:
     """Read files into the same columns. A file may be compressed as .bz2, .gz or .xz."""
     tables = [_read(Path(path)) for path in paths]
     rows, end = sum(len(y) for _, y in tables), max(X.shape[1] for X, _ in tables)
@@ -51,7 +51,7 @@ def read_tables(*paths: str | Path) -> list[Rows]:
         )
     for X, _ in tables:
         X.resize(X.shape[0], end)
-    return [Rows(X[:, first:].toarray(), y.astype(np.int64)) for X, y in tables]
+    return [LabelledRows(X[:, first:].toarray(), y.astype(np.int64)) for X, y in tables]
 
 
 def _read(path: Path) -> tuple[Any, Reals]:

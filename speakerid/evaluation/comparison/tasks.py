@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 from speakerid.errors import AudioError, InputError
-from speakerid.evaluation.comparison.tables import Rows
+from speakerid.evaluation.comparison.tables import LabelledRows
 from speakerid.evaluation.corpora import Entry
 from speakerid.evaluation.splits import split_corpus
 from speakerid.features.extraction import embed_recording
@@ -30,14 +30,20 @@ _log = logging.getLogger(__name__)
 class Task:
     """What every contender gets. ``folds`` splits the training rows."""
 
-    train: Rows
-    test: Rows
+    train: LabelledRows
+    test: LabelledRows
     folds: list[tuple[Indices, Indices]]
     unreadable: tuple[AudioError, ...] = ()
+    speakers: bool = False  # embeddings, which are tuned by their margins as in enrolment
 
 
 def table_task(
-    table: Rows, test: Rows | None = None, *, folds: int = 3, scale: bool = True, seed: int = 0
+    table: LabelledRows,
+    test: LabelledRows | None = None,
+    *,
+    folds: int = 3,
+    scale: bool = True,
+    seed: int = 0,
 ) -> Task:
     """Hold out a stratified 30% unless ``test`` is given; scale the training part to [-1, 1]."""
     classes, counts = np.unique(table.y, return_counts=True)
@@ -57,7 +63,7 @@ def table_task(
         ) from error
     if scale:
         scaled = MinMaxScaler((-1, 1)).fit(table.X).transform
-        table, test = Rows(scaled(table.X), table.y), Rows(scaled(test.X), test.y)
+        table, test = LabelledRows(scaled(table.X), table.y), LabelledRows(scaled(test.X), test.y)
     return Task(table, test, splits)
 
 
@@ -94,7 +100,7 @@ def corpus_task(
             "The corpus has too little readable speech for folds and a test part: "
             "give two or more speakers, with about 10 s each."
         )
-    return Task(train, test, splits, unreadable)
+    return Task(train, test, splits, unreadable, speakers=True)
 
 
 def _of_some_speakers(entries: Sequence[Entry], count: int, seed: int) -> list[Entry]:
@@ -110,7 +116,7 @@ def _windows(
     placed: Sequence[tuple[Entry, int]],
     front_end: FrontEnd,
     progress: Callable[[int, int | None], None],
-) -> tuple[Rows, Indices, tuple[AudioError, ...]]:
+) -> tuple[LabelledRows, Indices, tuple[AudioError, ...]]:
     """The rows, the part that each belongs to, and why some clips could not be read.
 
     Training gets about as many rows of a speaker as enrolment does, and no more clips are read.
@@ -133,7 +139,7 @@ def _windows(
     if silent := {name for name, _ in clips} - {name for _, name, _ in kept}:
         _log.warning("Left out, for lack of readable speech: %s.", ", ".join(sorted(silent)))
     X, names, parts = (np.array([row[column] for row in kept]) for column in range(3))
-    return Rows(X.astype(np.float64), names), parts, tuple(unreadable.values())
+    return LabelledRows(X.astype(np.float64), names), parts, tuple(unreadable.values())
 
 
 def _some(available: int, most: int) -> Indices:

@@ -1,6 +1,5 @@
 """The solver's settings, and how its work is run on threads and stopped."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ import numpy as np
 
 from speakerid.blas import serial_blas
 from speakerid.parallel import pool_map
+from speakerid.svm.checks import warn_unconverged
 from speakerid.svm.smo.scratch import Limits
 
 Job = TypeVar("Job")
@@ -49,9 +49,6 @@ class Engine:
 def report_unfinished(count: int) -> None:
     """Warn, as scikit-learn does, of machines that stopped short of their optimum."""
     if count:
-        from sklearn.exceptions import ConvergenceWarning
-
-        message = (
+        warn_unconverged(
             f"{count} SVM fits did not converge: scale the columns, lower C or raise max_iter."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)

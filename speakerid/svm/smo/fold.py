@@ -10,7 +10,7 @@ from speakerid.svm import onevsone
 from speakerid.svm.smo.kernel import Kernel, Points
 from speakerid.svm.smo.sums import block_sums, class_sums
 from speakerid.svm.smo.vote import elect
-from speakerid.svm.table import Indices, Reals, Split
+from speakerid.svm.table import Fold, Indices, Reals
 from speakerid.units import Floats
 
 PATH_CELLS = 32  # values of C that are solved and predicted together
@@ -20,14 +20,15 @@ _UNDERFLOW = 1e-24  # a smaller output may owe its sign to kernel values that we
 _ROUNDING = 1e-15  # of a gradient that began at 1
 
 
-class Fold:
+class SortedFold:
     """A split with its training rows sorted by class. It holds no rows of its own."""
 
-    def __init__(self, points: Points, y: Indices, split: Split) -> None:
+    def __init__(self, points: Points, y: Indices, split: Fold) -> None:
         order = np.argsort(y[split.train], kind="stable")
         self.classes, sizes = np.unique(y[split.train], return_counts=True)
         self.starts = np.concatenate([[0], np.cumsum(sizes)])
         self.pairs = onevsone.all_pairs(len(sizes))
+        self.coding = onevsone.OneVsOne(len(sizes))
         self.weights = split.weights[order]
         self.distance_count = len(order) * (len(order) + len(split.test))
         self._points, self._train, self._test = points, split.train[order], split.test
@@ -47,7 +48,7 @@ class Fold:
         self._test_distances = [train.distances(self._points[b].partners()) for b in self._blocks]
 
     def source(self) -> tuple[Floats, int]:
-        """The ``source`` and ``columns`` of ``Rows``: the distances if they are kept."""
+        """The ``source`` and ``columns`` of ``KernelRows``: the distances if they are kept."""
         if self._distances is not None:
             return self._distances, 0
         columns = self.train.columns()
@@ -61,11 +62,11 @@ class Fold:
         return np.where(signs > 0, b - 1, a), np.concatenate([first, second]), signs
 
     def predict(
-        self, kernel: Kernel, coef: Floats, bias: Reals, with_decisions: bool
-    ) -> tuple[Indices, Reals | None]:
-        """Each cell's labels for the held-out rows, and their decision function if asked for."""
-        labels, decisions = [], []
-        n_classes, doubt = len(self.classes), np.full(len(self.pairs), _UNDERFLOW)
+        self, kernel: Kernel, coef: Floats, bias: Reals, with_outputs: bool
+    ) -> tuple[Indices, Reals]:
+        """Each cell's labels for the held-out rows, and their outputs if asked for."""
+        labels, outputs = [], []
+        doubt = np.full(len(self.pairs), _UNDERFLOW)
         support = np.flatnonzero(coef.any(axis=(0, 1)))
         starts, lines = (
             support.searchsorted(self.starts),
@@ -79,13 +80,13 @@ class Fold:
                 faint = block_sums(
                     starts, lines, self._faint_kernel(kernel, support, block[close > 0], -1074)
                 )
-                votes = onevsone.votes(self._outputs(faint, bias), n_classes)
+                voted = self.coding.labels(self._outputs(faint, bias))
                 parts = parts.astype(np.float64)
-                parts[..., close > 0], winners[:, close > 0] = faint, votes.argmax(axis=-1)
+                parts[..., close > 0], winners[:, close > 0] = faint, voted
             labels.append(winners)
-            if with_decisions:
-                decisions.append(onevsone.decisions(self._outputs(parts, bias), n_classes))
-        return self.classes[np.hstack(labels)], np.hstack(decisions) if with_decisions else None
+            if with_outputs:
+                outputs.append(self._outputs(parts, bias))
+        return self.classes[np.hstack(labels)], np.hstack(outputs) if outputs else np.empty(0)
 
     def recover_faint_bias(self, kernel: Kernel, costs: Reals, coef: Reals, bias: Reals) -> None:
         """Work out again a bias that the gradient was too coarse to hold.

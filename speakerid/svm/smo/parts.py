@@ -9,7 +9,7 @@ import numpy as np
 from speakerid.parallel import thread_map
 from speakerid.svm.smo.engine import Engine
 from speakerid.svm.smo.kernel import Kernel, Points
-from speakerid.svm.smo.rows import Rows
+from speakerid.svm.smo.rows import KernelRows
 from speakerid.svm.smo.scratch import Limits, Scratch, scratch
 from speakerid.svm.smo.solver import COEF, GRADIENT, HIGH, LOW, extremes, solve, stop_sign
 from speakerid.svm.smo.sums import class_sums
@@ -27,7 +27,7 @@ class PartSolver:
     def __init__(self, points: Points, kernel: Kernel, engine: Engine) -> None:
         self._points, self._kernel, self._engine = points, kernel, engine
         self._computed = 0  # kernel values
-        self._whole: tuple[Rows, Scratch] | None = None
+        self._whole: tuple[KernelRows, Scratch] | None = None
 
     def solve(self, problem: Reals, limits: Limits) -> tuple[float, int]:
         """Improve a feasible problem in place: the bias, and the steps, negative if cut short."""
@@ -50,9 +50,9 @@ class PartSolver:
         problem[GRADIENT] -= self._sums(slice(None), coef - problem[COEF], limits)
         problem[COEF] = coef
 
-    def _whole_kernel(self, n: int) -> tuple[Rows, Scratch]:
+    def _whole_kernel(self, n: int) -> tuple[KernelRows, Scratch]:
         K, room, kernel = self._points.own_distances(), scratch(n), self._kernel
-        return Rows(K, room.ready, K, 0, n, n, 0, 0, kernel.rate, kernel.shift), room
+        return KernelRows(K, room.ready, K, 0, n, n, 0, 0, kernel.rate, kernel.shift), room
 
     def _solve_part(self, problem: Reals, part: Indices, limits: Limits) -> int:
         n, inner = problem.shape[1], np.ascontiguousarray(problem[: GRADIENT + 1, part])

@@ -4,10 +4,10 @@ import numpy as np
 
 from speakerid.svm.jit import lean
 from speakerid.svm.smo.engine import Engine
-from speakerid.svm.smo.fold import Fold
+from speakerid.svm.smo.fold import SortedFold
 from speakerid.svm.smo.kernel import Kernel
 from speakerid.svm.smo.parts import PartSolver
-from speakerid.svm.smo.rows import Rows
+from speakerid.svm.smo.rows import KernelRows
 from speakerid.svm.smo.scratch import Limits, Scratch, aligned, scratch
 from speakerid.svm.smo.solver import COEF, GRADIENT, move_to, solve
 from speakerid.svm.smo.starts import START, STATE_ROWS, WEIGHT, propose
@@ -49,7 +49,9 @@ def solve_paths(
         a, b = pairs[pair, 0], pairs[pair, 1]
         size = starts[a + 1] - starts[a]
         n = size + starts[b + 1] - starts[b]
-        rows = Rows(K, room.ready, source, columns, n, size, starts[a], starts[b], rate, shift)
+        rows = KernelRows(
+            K, room.ready, source, columns, n, size, starts[a], starts[b], rate, shift
+        )
         for k in range(n):
             row, sign = (starts[a] + k, 1.0) if k < size else (starts[b] + k - size, -1.0)
             room.ready[k] = False
@@ -73,7 +75,7 @@ def solve_paths(
 
 
 def solve_paths_in_parts(
-    fold: Fold,
+    fold: SortedFold,
     kernel: Kernel,
     engine: Engine,
     costs: Reals,

@@ -7,7 +7,7 @@ import numpy as np
 
 from speakerid.svm.heldout import HeldOut, by_gamma
 from speakerid.svm.smo.engine import Engine, report_unfinished
-from speakerid.svm.smo.fold import PATH_CELLS, Fold
+from speakerid.svm.smo.fold import PATH_CELLS, SortedFold
 from speakerid.svm.smo.kernel import Kernel, Points
 from speakerid.svm.smo.path import path_room, solve_paths, solve_paths_in_parts
 from speakerid.svm.smo.scratch import Limits, Scratch
@@ -37,13 +37,13 @@ class _Path(NamedTuple):
     seed: tuple[Floats, float] | None  # a nearby cell's coefficients, and its C
 
 
-class SmoRoute:
+class SmoCrossValidator:
     """Held-out predictions. They depend on the cells asked for, and never on the threads."""
 
     def __init__(self, folds: Folds, engine: Engine) -> None:
         points = Points.of(folds.X, folds.X.mean(axis=0))
         self._engine = engine
-        self._folds = [Fold(points, folds.y, split) for split in folds.splits]
+        self._folds = [SortedFold(points, folds.y, split) for split in folds.splits]
         self._largest_pair = max(int(np.sort(np.diff(f.starts))[-2:].sum()) for f in self._folds)
         self._columns, self._reach, self._gammas = folds.X.shape[1], points.reach, 0
         self._kept = False  # whether the folds hold their distances
@@ -55,16 +55,20 @@ class SmoRoute:
         )
         self._solved: dict[tuple[float, float], dict[int, Floats]] = {}  # by cell, then split
 
-    def __call__(self, cells: Reals, with_decisions: bool) -> Iterator[HeldOut]:
+    def __call__(self, cells: Reals, with_outputs: bool) -> Iterator[HeldOut]:
         def work(job: _Path, limits: Limits) -> tuple[HeldOut, Floats, int]:
             fold = self._folds[job.split]
             kernel = Kernel.of(job.gamma, fold.mean_distance)
             coef, bias, unfinished = self._train(job, kernel, cells[job.places, 0], limits, each)
-            labels, decisions = fold.predict(kernel, coef, bias, with_decisions)
-            return HeldOut(job.places, job.split, labels, decisions), coef, unfinished
+            found = fold.predict(kernel, coef, bias, with_outputs)
+            return (
+                HeldOut(job.places, job.split, fold.classes, fold.coding, *found),
+                coef,
+                unfinished,
+            )
 
         self._consider_distances(np.unique(cells[:, 1]))
-        # Split by split, so that its distances stay in the processor's cache.
+        # Fold by split, so that its distances stay in the processor's cache.
         total, paths = 0, sorted(self._paths(cells), key=lambda path: path.split)
         each = self._engine.shared_by(len(paths))
         for held, coef, unfinished in self._engine.map(work, paths):

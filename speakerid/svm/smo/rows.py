@@ -10,7 +10,7 @@ from speakerid.svm.smo.sweeps import add_squares, exponentiate
 from speakerid.units import Floats
 
 
-class Rows(NamedTuple):
+class KernelRows(NamedTuple):
     """The kernel of n rows: ``size`` that begin at ``first`` in ``source``, then the others.
 
     Those begin at ``second``. The source is squared distances or, if ``columns`` is above 0, that
@@ -30,7 +30,7 @@ class Rows(NamedTuple):
 
 
 @inner
-def fetch(rows: Rows, k: int) -> None:
+def fetch(rows: KernelRows, k: int) -> None:
     """Make sure that ``rows.values[k]`` is there."""
     if not rows.ready[k]:
         rows.ready[k] = True
@@ -41,7 +41,7 @@ def fetch(rows: Rows, k: int) -> None:
 
 
 @inner
-def _fill(rows: Rows, own: int, start: int, count: int, target: Floats) -> None:
+def _fill(rows: KernelRows, own: int, start: int, count: int, target: Floats) -> None:
     """The kernel between one row of the source and a stretch of them."""
     source = rows.source
     if rows.columns:

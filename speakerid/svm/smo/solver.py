@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from speakerid.svm.jit import inner, lean, shared
 from speakerid.svm.smo.newton import newton_step
-from speakerid.svm.smo.rows import Rows, fetch
+from speakerid.svm.smo.rows import KernelRows, fetch
 from speakerid.svm.smo.scratch import MAX_FREE, Limits, Scratch
 from speakerid.svm.smo.sweeps import rank_partners, step_and_rank, subtract_rows
 from speakerid.svm.table import Reals
@@ -54,7 +54,9 @@ def _set_masks(box: Reals, masks: NDArray[np.int32], k: int, keep: int) -> None:
 
 
 @inner
-def _take_steps(rows: Rows, n: int, gap: float, tol: float, budget: int, room: Scratch) -> int:
+def _take_steps(
+    rows: KernelRows, n: int, gap: float, tol: float, budget: int, room: Scratch
+) -> int:
     """SMO on the active rows, whose gradients are centred on 0. Returns the steps taken."""
     box, g, masks, diagonal = room.box, room.gradient, room.masks, np.float32(1) - rows.shift
     whole = n == rows.n
@@ -115,7 +117,7 @@ def _activate(
 
 
 @inner
-def _copy_kernel(rows: Rows, count: int, room: Scratch) -> None:
+def _copy_kernel(rows: KernelRows, count: int, room: Scratch) -> None:
     for i in range(count):
         fetch(rows, room.active[i])
         source, target = rows.values[room.active[i]], room.kernel[i]
@@ -124,7 +126,7 @@ def _copy_kernel(rows: Rows, count: int, room: Scratch) -> None:
 
 
 @inner
-def move_to(rows: Rows, problem: Reals, coef: Reals, count: int, room: Scratch) -> None:
+def move_to(rows: KernelRows, problem: Reals, coef: Reals, count: int, room: Scratch) -> None:
     """Change the active rows' coefficients, and the gradient. So every row in use gets fetched."""
     moved, listed, change, K = 0, room.free, room.change, rows.values
     for k in range(count):
@@ -153,7 +155,7 @@ def _list_free(count: int, room: Scratch) -> int:
 
 
 @lean
-def solve(rows: Rows, problem: Reals, limits: Limits, room: Scratch) -> tuple[float, int]:
+def solve(rows: KernelRows, problem: Reals, limits: Limits, room: Scratch) -> tuple[float, int]:
     """Improve a feasible problem in place: the bias, and the steps, negative if cut short."""
     n, steps, credit = rows.n, 0, 0.0
     while True:

@@ -13,14 +13,14 @@ from speakerid.svm.smo.engine import Engine
 from speakerid.svm.smo.kernel import Kernel, Points
 from speakerid.svm.smo.path import path_room, solve_paths
 from speakerid.svm.smo.scratch import Limits, aligned
-from speakerid.svm.table import Indices, Machine, Table
+from speakerid.svm.table import Indices, Machine, TrainingSet
 
 CLASS_ROWS = 256  # at most
 _STAR_ROWS = 800
 
 
 def train_stars(
-    table: Table, points: Points, pairs: Indices, C: float, kernel: Kernel, engine: Engine
+    table: TrainingSet, points: Points, pairs: Indices, C: float, kernel: Kernel, engine: Engine
 ) -> Iterator[tuple[Machine, int]]:
     """Each pair's machine and steps. Consecutive pairs with one first class form a star."""
     members, classes = table.members, np.unique(pairs).tolist()

@@ -10,14 +10,14 @@ from speakerid.svm.smo.parts import PartSolver
 from speakerid.svm.smo.scratch import Limits
 from speakerid.svm.smo.solver import COEF
 from speakerid.svm.smo.stars import CLASS_ROWS, train_stars
-from speakerid.svm.table import Indices, Machine, Table
+from speakerid.svm.table import Indices, Machine, TrainingSet
 
 _JOB_ROWS = 1500  # small pairs are handed to a thread together
 _MANY_PAIRS = 6
 
 
 def train_pairs(
-    table: Table, pairs: Indices, C: float, gamma: float, engine: Engine
+    table: TrainingSet, pairs: Indices, C: float, gamma: float, engine: Engine
 ) -> tuple[list[Machine], Indices]:
     """The machines of these pairs, and each one's steps: negative if it did not converge."""
     points = Points.for_gamma(table.X, table.X.mean(axis=0), gamma)
@@ -30,7 +30,7 @@ def train_pairs(
 
 
 def _train_each(
-    table: Table, points: Points, pairs: Indices, C: float, kernel: Kernel, engine: Engine
+    table: TrainingSet, points: Points, pairs: Indices, C: float, kernel: Kernel, engine: Engine
 ) -> Iterator[tuple[Machine, int]]:
     each = engine.shared_by(len(pairs))
 

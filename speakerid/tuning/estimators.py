@@ -1,49 +1,42 @@
-"""What every search shares. A tuner adds only the choice of cells."""
+"""The tuners as scikit-learn estimators."""
 
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from speakerid.blas import serial_blas
 from speakerid.errors import InputError
 from speakerid.parallel import thread_count
 from speakerid.svm.table import Reals
-from speakerid.tuning.dataset import final_svm, prepare
-from speakerid.tuning.lattice import Range
-from speakerid.tuning.metric import Metric
-from speakerid.tuning.scorer import Progress, Scorer
+from speakerid.tuning.coarsefine import CoarseToFine
+from speakerid.tuning.dataset import final_svm, metric_of, prepare, whole_table
+from speakerid.tuning.grid import Grid
+from speakerid.tuning.icmd import ICMD
+from speakerid.tuning.objective import CellProgress, Objective, Tuner
+from speakerid.tuning.population import Genetic, Swarm
 
 
-class Search(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class Search(MetaEstimatorMixin, ClassifierMixin, BaseEstimator, Tuner):  # type: ignore[misc]
     """Chooses C and gamma by cross-validation, then predicts with the best SVM.
 
-    A subclass stores its arguments in ``__init__``, those below among them, and defines
-    ``_explore``.
+    A subclass also inherits from one tuner. The arguments are those of ``GridSearchCV``.
     """
 
     estimator: Any
-    cv: Any
-    scoring: Any
-    refit: bool
-    n_jobs: int | None
-    random_state: Any
-    progress: Progress | None
-
-    def _explore(self, score: Scorer, X: Any, y: Any) -> None:
-        """Call ``score`` with batches of (C, gamma) cells. X and y are as the user gave them."""
-        raise NotImplementedError
-
-    def set_bounds(
-        self, C_range: Range | None, gamma_range: Range | None, step: float | None
-    ) -> None:
-        """Search within these plain values, ``step`` apart in log2; None changes nothing."""
-        given = {"C_range": C_range, "gamma_range": gamma_range, "step": step}
-        self.set_params(**{name: value for name, value in given.items() if value is not None})
+    _: KW_ONLY
+    cv: Any = 3
+    scoring: Any = None
+    refit: bool = True
+    n_jobs: int | None = None
+    progress: CellProgress | None = None
 
     def fit(
         self,
@@ -56,17 +49,13 @@ class Search(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         """Search, and with ``refit`` train the best SVM on all rows."""
         if not isinstance(self.refit, bool | np.bool_):
             raise InputError(f"refit is {self.refit!r}: give True or False.")
-        metric = Metric(self.scoring)
-        data = prepare(self.estimator, X, y, self.cv, groups, sample_weight)
+        tables, classes = prepare(self.estimator, X, y, self.cv, groups, sample_weight)
         svm, prefix = final_svm(self.estimator)
-        threads = thread_count(self.n_jobs)
-        score = Scorer(
-            data, lambda folds: svm.held_out_route(folds, threads), metric, self.progress
-        )
-        with serial_blas():
-            self._explore(score, X, y)
-        self.classes_ = data.classes
-        self.n_splits_ = data.n_splits
+        whole = partial(whole_table, self.estimator, X, y, sample_weight)
+        metrics = [metric_of(self.scoring, classes)]
+        score = Objective(svm, tables, whole, metrics, thread_count(self.n_jobs), self.progress)
+        self.maximise(score)
+        self.classes_, self.n_splits_ = classes, score.n_splits
         self.cv_results_ = score.results(prefix)
         self.best_index_ = score.best_index
         self.best_params_ = self.cv_results_["params"][self.best_index_]
@@ -89,9 +78,7 @@ class Search(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignor
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The best SVM's score on these rows, by ``scoring``."""
-        scorer = Metric(self.scoring).scorer
-        if scorer is None:
-            return float(super().score(X, y, sample_weight))
+        scorer = get_scorer(self.scoring or "accuracy")
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(scorer(self._refitted, X, y, **weights))
 
@@ -121,3 +108,30 @@ class Search(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignor
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+@dataclass(eq=False, repr=False)
+class CoarseToFineSearch(Search, CoarseToFine):
+    __doc__ = CoarseToFine.__doc__
+
+
+@dataclass(eq=False, repr=False)
+class GridSearch(Search, Grid):
+    __doc__ = Grid.__doc__
+
+
+@dataclass(eq=False, repr=False)
+class GeneticSearch(Search, Genetic):
+    __doc__ = Genetic.__doc__
+
+
+@dataclass(eq=False, repr=False)
+class SwarmSearch(Search, Swarm):
+    __doc__ = Swarm.__doc__
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ICMDSearch(Search, ICMD):
+    __doc__ = ICMD.__doc__
+
+    cv: Any = 10
