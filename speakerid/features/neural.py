@@ -83,12 +83,12 @@ class NeuralFrontEnd:
         wespeaker = "fbank" in self._settings
         gain = _LOG_INT16_POWER * (wespeaker or network.metadata.get("normalize_samples") == "0")
         # A step's first frame is centred before it; without it, a window begins where Kaldi's does.
-        frames: Floats = windows.reshape(len(windows), -1, BANDS)[:, 1:]
+        frames = windows.reshape(len(windows), -1, BANDS)[:, 1:]
         boost = np.maximum(_LEAST_PEAK - frames.max(axis=(1, 2), keepdims=True), 0)
         frames = np.maximum(frames + (boost + gain), _KALDI_FLOOR)
         if wespeaker or network.metadata.get("feature_normalize_type") == "global-mean":
             frames -= frames.mean(axis=1, keepdims=True)
-        return frames
+        return np.asarray(frames)
 
     def _network(self) -> "_Network":
         with _loading:
