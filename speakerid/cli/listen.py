@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from io import BufferedIOBase
+from itertools import chain, takewhile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import cast
 
 import click
 
-from speakerid import Decision, Recognizer
+from speakerid import Decision, Recognizer, Verdict
 from speakerid.audio.blocks import MAX_RATE, MIN_RATE, limit
 from speakerid.audio.microphone import Microphone
 from speakerid.audio.pipe import read_pipe
@@ -21,6 +23,8 @@ from speakerid.cli import common
 from speakerid.cli.common import console, cut_score, say, say_json, verdict_record, warn
 from speakerid.cli.turns import clock, who
 from speakerid.cli.watch import watched
+from speakerid.recognition.following import FollowedTeam
+from speakerid.recognition.live import Team
 from speakerid.recognition.turns import PAUSE, Conversation
 from speakerid.units import RATE, Floats
 
@@ -37,6 +41,11 @@ from speakerid.units import RATE, Floats
     metavar="HZ",
     help=f"The sample rate of --stdin.  [default: {RATE}]",
 )
+@click.option(
+    "--utterances",
+    is_flag=True,
+    help="With --stdin, print one verdict for each utterance in place of the decisions.",
+)
 @common.model_option
 @common.encoder_option
 def listen(
@@ -46,6 +55,7 @@ def listen(
     save: Path | None,
     stdin: bool,
     rate: int | None,
+    utterances: bool,
     model: Path,
     encoder: str | None,
 ) -> None:
@@ -53,9 +63,11 @@ def listen(
 
     Someone who is enrolled meanwhile is recognised at once. Nothing is recorded without --save.
     """
-    _check_options(device, save, stdin, rate)
-    team = Recognizer.load(model, encoder=encoder)
-    team.front_end.start()  # A missing encoder should show before anything is recorded.
+    _check_options(device, save, stdin, rate, utterances)
+    recognizer = Recognizer.load(model, encoder=encoder)
+    list(recognizer.stream([]))  # An empty team or a missing encoder shows before any recording.
+    own = cast("Team", SimpleNamespace(front_end=recognizer.front_end, scorer=None))
+    team = FollowedTeam(own, model, utterances=utterances)
     conversation = Conversation()
     # Ctrl-C is the usual way to finish, and a service manager's request to end is treated alike.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -70,8 +82,13 @@ def listen(
         blocks = limit(blocks, seconds)
         if save:
             blocks = _saved(blocks, stack.enter_context(wav_writer(save)))
+        if utterances:
+            for verdict in _follow(team, blocks):
+                if not isinstance(verdict, Decision):
+                    _print_verdict(verdict, as_json)
+            return
         stack.callback(_sum_up, conversation, warn if as_json else say)
-        decisions = team.stream(blocks, rate=RATE, follow=model)
+        decisions = (one for one in _follow(team, blocks) if isinstance(one, Decision))
         if not as_json and sys.stdout.isatty() and not console().is_dumb_terminal:
             _draw(decisions, conversation, source)
             return
@@ -80,11 +97,15 @@ def listen(
         (_print_json if as_json else _print_turns)(decisions, conversation)
 
 
-def _check_options(device: str | None, save: Path | None, stdin: bool, rate: int | None) -> None:
+def _check_options(
+    device: str | None, save: Path | None, stdin: bool, rate: int | None, utterances: bool
+) -> None:
     if stdin and device is not None:
         raise click.UsageError("--stdin takes the microphone's place: leave out --device.")
     if rate and not stdin:
         raise click.UsageError("--rate is for --stdin; a microphone runs at its own rate.")
+    if utterances and not stdin:
+        raise click.UsageError("--utterances is for --stdin; a microphone marks no utterances.")
     if stdin and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("--stdin needs a pipe or a file of raw samples as standard input.")
     if save and save.suffix.lower() != ".wav":
@@ -97,10 +118,30 @@ def _saved(blocks: Iterable[Floats], write: Callable[[Floats], None]) -> Iterato
         yield block
 
 
+def _follow(team: FollowedTeam, blocks: Iterable[Floats]) -> Iterator[Verdict]:
+    """Each decision, and each utterance's verdict. Trouble with the model is told as it begins."""
+    failure, remaining = None, iter(blocks)
+    for first in remaining:
+        utterance: Iterable[Floats] = takewhile(len, chain([first], remaining))
+        for decision in team.stream(utterance, RATE):
+            if decision.message != failure:
+                failure = decision.message
+                warn(f"{failure} Until then nobody is named." if failure else "The model is back.")
+            yield decision
+        yield team.end()
+
+
+def _print_verdict(verdict: Verdict, as_json: bool) -> None:
+    if as_json:
+        say_json(verdict_record(verdict))
+    else:
+        say(common.describe_verdict(verdict))
+
+
 def _print_json(decisions: Iterable[Decision], conversation: Conversation) -> None:
     for decision in decisions:
         conversation.add(decision)
-        say_json(verdict_record(decision, time=round(decision.time, 1)))
+        say_json(verdict_record(decision, time=round(decision.time, 3)))
 
 
 def _print_turns(decisions: Iterable[Decision], conversation: Conversation) -> None:

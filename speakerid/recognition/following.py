@@ -6,18 +6,17 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
-from speakerid.audio import convert
+from speakerid.audio import convert, rechunk
 from speakerid.errors import SpeakerIdError
-from speakerid.features.extraction import whole_steps
 from speakerid.features.frontend import FrontEnd, open_front_end
 from speakerid.recognition import store
 from speakerid.recognition.live import LiveStream, Team, same_embeddings
 from speakerid.recognition.results import Decision
 from speakerid.recognition.scoring import Scorer
-from speakerid.units import RATE, Floats
+from speakerid.units import RATE, STEP, Floats
 
-RETRY = 10
-"""Steps between attempts to load a model that failed to load."""
+RETRY = 1.0
+"""Seconds of audio between attempts to load a model that failed to load."""
 
 
 class FollowedTeam:
@@ -27,35 +26,36 @@ class FollowedTeam:
     and each decision's ``message`` says why.
     """
 
-    def __init__(self, own: Team, path: Path | None) -> None:
+    def __init__(self, own: Team, path: Path | None, *, utterances: bool = False) -> None:
         self._own, self._path = own, path
         self.front_end = own.front_end
         self.scorer = self._own_scorer = own.scorer
         self._stamp: object = None
-        self._failure: str | None = None
-        self._failed_steps = 0
-        self.live = LiveStream(self, utterances=False)
+        self.failure: str | None = None
+        self._waited = 0
+        self._live = LiveStream(self, utterances=utterances)
+        self.end = self._live.end
 
     def stream(self, blocks: Iterable[ArrayLike], rate: float) -> Iterator[Decision]:
-        """A decision for every step of the blocks, as they arrive."""
-        for step in whole_steps(convert(blocks, rate), 1):
-            self._refresh()
-            (decision,) = self.live.push(step)
-            yield replace(decision, message=self._failure) if self._failure else decision
+        """A decision for every step that the blocks complete, as they arrive."""
+        for step in rechunk(convert(blocks, rate), STEP):
+            self._refresh(len(step))
+            for decision in self._live.push(step):
+                yield replace(decision, message=self.failure) if self.failure else decision
 
-    def _refresh(self) -> None:
+    def _refresh(self, samples: int) -> None:
         if (scorer := self._own.scorer) is not self._own_scorer:
-            self.front_end, self._failure = self._own.front_end, None
+            self.front_end, self.failure = self._own.front_end, None
             self.scorer = self._own_scorer = scorer
         if self._path is None:
             return
-        self._failed_steps += self._failure is not None
-        if (stamp := store.stamp(self._path)) != self._stamp or self._failed_steps >= RETRY:
-            self._stamp, self._failed_steps, self._failure = stamp, 0, None
+        self._waited += samples if self.failure else 0
+        if (stamp := store.stamp(self._path)) != self._stamp or self._waited >= RETRY * RATE:
+            self._stamp, self._waited, self.failure = stamp, 0, None
             try:
                 self._load(self._path)
             except SpeakerIdError as error:
-                self.scorer, self._failure = None, str(error)
+                self.scorer, self.failure = None, str(error)
 
     def _load(self, path: Path) -> None:
         model = store.read(path)

@@ -25,7 +25,7 @@ from speakerid.features.frontend import FrontEnd
 from speakerid.recognition.results import Decision, Verdict
 from speakerid.recognition.scoring import Scorer, unscored
 from speakerid.recognition.tracking import Tracker
-from speakerid.units import RATE, STEP, Floats
+from speakerid.units import RATE, STEP, STEPS_PER_SECOND, Floats
 
 DEFERRED = 1200
 """Steps of an utterance's speech that wait for ``end`` unembedded, in about 4 MB."""
@@ -59,6 +59,11 @@ class LiveStream:
         self._position = 0
         self._pending: Floats
         self._restart()
+
+    @property
+    def speech_seconds(self) -> float:
+        """The speech in the utterance so far."""
+        return self._utterance.size / STEPS_PER_SECOND
 
     @serial_blas()
     def push(self, samples: ArrayLike) -> list[Decision]:
@@ -133,8 +138,10 @@ class _Utterance:
         self._front_end = front_end
         self._steps: deque[Steps] = deque()
         self._mean = mean_embedding([])
+        self.size = 0
 
     def add(self, speech: Steps) -> None:
+        self.size += speech.size
         self._steps += (speech.take(slice(n, n + 1)) for n in range(speech.size))
         if len(self._steps) > DEFERRED:
             self._embed(SPAN)

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import signal
+import time
 from itertools import groupby
 
 import numpy as np
@@ -28,7 +29,7 @@ def records(text):
 def test_a_pipe_gives_the_decisions_of_the_library_and_records_nothing(
     cli, model, voices, tmp_path
 ):
-    samples = read(voices / "meeting.wav")
+    samples = read(voices / "meeting.wav")[:192_000]
     before = set(tmp_path.rglob("*"))
     done = cli("listen", "--stdin", "--json", input=raw(samples))
     printed = records(done.stdout)
@@ -89,6 +90,52 @@ def test_decisions_come_at_once_follow_the_model_and_end_cleanly(start, model, v
     assert b"cy" in process.stderr.read()
 
 
+def test_the_next_piped_wav_does_not_keep_the_last_name(cli, model, voices, write_wav, tmp_path):
+    ada = write_wav(tmp_path / "cut.wav", read(voices / "who.wav")[:32_000]).read_bytes()
+    stranger = (voices / "stranger.wav").read_bytes()
+    both = records(cli("listen", "--stdin", "--json", input=ada + stranger).stdout)
+    alone = records(cli("listen", "--stdin", "--json", input=stranger).stdout)
+    assert both[19]["speaker"] == "ada"
+    assert [line | {"time": round(line["time"] - 2, 1)} for line in both[20:]] == alone
+
+
+def test_a_pause_in_the_pipe_ends_the_utterance(start, model, voices):
+    process = start("listen", "--stdin", "--json")
+
+    def say(name):
+        process.stdin.write(raw(read(voices / name)[8000:40_000]))
+        process.stdin.flush()
+        return [json.loads(process.stdout.readline())["speaker"] for _ in range(20)]
+
+    assert say("who.wav")[-1] == "ada"
+    time.sleep(2.5)
+    assert "ada" not in say("stranger.wav")
+
+
+def test_each_utterance_gets_its_verdict_while_the_pipe_stays_open(start, model, voices):
+    process, team = start("listen", "--stdin", "--json", "--utterances"), Recognizer.load(model)
+    for file in (voices / "who.wav", voices / "stranger.wav"):
+        process.stdin.write(file.read_bytes())
+        process.stdin.flush()
+        line, expected = json.loads(process.stdout.readline()), team.identify(file)
+        assert (line["status"], line["speaker"]) == (expected.status, expected.speaker)
+        assert line["score"] == pytest.approx(expected.score, abs=2e-4)
+    assert process.communicate(timeout=30) == (b"", b"")
+
+
+def test_listen_says_when_the_model_fails_and_when_it_is_back(start, model, voices):
+    process, whole = start("listen", "--stdin", "--json"), model.read_bytes()
+    names = []
+    for contents in (whole, b"broken", whole):
+        model.write_bytes(contents)
+        process.stdin.write(raw(read(voices / "who.wav")[:32_000]))
+        process.stdin.flush()
+        names.append({json.loads(process.stdout.readline())["speaker"] for _ in range(20)} - {None})
+    assert names == [{"ada"}, set(), {"ada"}]
+    failed, back, *_ = process.communicate(timeout=30)[1].decode().splitlines()
+    assert "damaged" in failed and "nobody is named" in failed and "back" in back
+
+
 def test_a_reader_that_leaves_ends_listen_quietly(start, model, voices):
     with (voices / "ada.wav").open("rb") as file:
         process = start("listen", "--stdin", "--json", stdin=file)
@@ -99,7 +146,14 @@ def test_a_reader_that_leaves_ends_listen_quietly(start, model, voices):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["--rate 8000", "--stdin --device 1", "--stdin --rate 5", "--seconds nan", "--save a.mp3"],
+    [
+        "--rate 8000",
+        "--utterances --json",
+        "--stdin --device 1",
+        "--stdin --rate 5",
+        "--seconds nan",
+        "--save a.mp3",
+    ],
 )
 def test_options_that_make_no_sense_get_one_sentence(cli, arguments):
     (line,) = cli("listen", *arguments.split(), code=2).stderr.splitlines()
