@@ -1,6 +1,5 @@
 """Recording a speaker for `enroll --mic`."""
 
-import math
 import os
 import sys
 import textwrap
@@ -11,8 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from speakerid.audio.blocks import limit, rechunk
 from speakerid.audio.microphone import Microphone
 from speakerid.audio.wav import wav_writer
@@ -20,8 +17,8 @@ from speakerid.cli import liveview
 from speakerid.cli.common import console, recordings_folder, warn
 from speakerid.cli.watch import watched
 from speakerid.errors import AudioError
-from speakerid.features.mfcc import Cepstra
-from speakerid.features.vad import VAD
+from speakerid.features.extraction import Extractor
+from speakerid.recognition.live import SILENCE_DB, decibels
 from speakerid.units import STEP, STEPS_PER_SECOND, Floats
 
 ENOUGH = 20.0
@@ -50,19 +47,18 @@ class _Take:
     steps: int = 0
     speech: int = 0
     pause: int = 0
-    level: float = -math.inf
-    loudest: float = -math.inf
+    level: float = SILENCE_DB
+    loudest: float = SILENCE_DB
 
     @property
     def speech_seconds(self) -> float:
-        return self.speech / STEPS_PER_SECOND
+        return min(self.speech / STEPS_PER_SECOND, ENOUGH)
 
-    def add(self, samples: Floats, is_speech: bool) -> None:
+    def add(self, samples: Floats, speech: int) -> None:
         self.steps += 1
-        self.speech += is_speech
-        self.pause = 0 if is_speech else self.pause + 1
-        deviation = float(np.std(samples))
-        self.level = 20 * math.log10(deviation) if deviation else -math.inf
+        self.speech += speech
+        self.pause = 0 if speech else self.pause + 1
+        self.level = decibels(samples)
         self.loudest = max(self.loudest, self.level)
 
 
@@ -79,7 +75,7 @@ def record(name: str, *, device: str | None, seconds: float | None) -> Path:
         write = stack.enter_context(wav_writer(path))
         _introduce(microphone)
         _run(blocks, write, take, _display(stack, take), may_give_up=seconds is None)
-    if take.loudest == -math.inf:
+    if take.loudest == SILENCE_DB:
         raise AudioError("Nothing was recorded: check the microphone, or choose one with --device.")
     if take.loudest < _QUIET:
         warn("The input is too quiet: move closer to the microphone, or raise its gain.")
@@ -94,10 +90,10 @@ def _run(
     *,
     may_give_up: bool,
 ) -> None:
-    cepstra, detector = Cepstra(), VAD()
+    extractor = Extractor(None)
     for step in rechunk(blocks, STEP):
         write(step)
-        take.add(step, len(step) == STEP and bool(detector.push(step, cepstra.push(step))[0]))
+        take.add(step, int(extractor.push(step).speech.sum()) if len(step) == STEP else 0)
         show()
         if take.speech_seconds >= ENOUGH:
             return
@@ -135,7 +131,7 @@ def _display(stack: ExitStack, take: _Take) -> Callable[[], None]:
 
 
 def _keep_or_discard(path: Path, take: _Take, *, stopped: bool) -> None:
-    if take.loudest > -math.inf:
+    if take.loudest > SILENCE_DB:
         warn(f"Kept the recording in {path}.")
         if stopped:
             warn("It is not enrolled: to use it, run 'speakerid enroll NAME FILE' with that file.")
