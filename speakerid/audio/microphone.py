@@ -166,3 +166,11 @@ def _portaudio() -> ModuleType:
             "The microphone needs the PortAudio library: install the package libportaudio2 "
             "(Debian, Ubuntu) or portaudio (Fedora, Arch, Homebrew, conda)."
         ) from error
+    except Exception as error:
+        # Importing starts PortAudio, and a failed import leaves no class to catch.
+        if type(error).__name__ != "PortAudioError":
+            raise
+        raise AudioError(
+            f"The sound system does not answer ({error.args[0]}): start the sound server, or pipe "
+            "samples to 'speakerid listen --stdin', or use the microphone in 'speakerid serve'."
+        ) from error

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from ctypes.util import find_library
 
 import numpy as np
 import pytest
@@ -15,6 +16,23 @@ from speakerid.audio.microphone import MAX_DELAY, Device, choose_device
 from speakerid.errors import AudioError
 
 NO_PORTAUDIO = "import ctypes.util; ctypes.util.find_library = lambda name: None"
+NO_SOUND_SERVER = """
+import _sounddevice
+
+class Library:  # The real one, but for the answer of a build that needs a sound server.
+    def __getattr__(self, name):
+        return (lambda: -9985) if name == "Pa_Initialize" else getattr(self.real, name)
+
+class Interface:
+    def __getattr__(self, name, real=_sounddevice.ffi):
+        return getattr(real, name)
+
+    def dlopen(self, name, real=_sounddevice.ffi):
+        Library.real = real.dlopen(name)
+        return Library()
+
+_sounddevice.ffi = Interface()
+"""
 AT_48_KHZ = """
 import dataclasses, speakerid.audio.microphone as module
 found = module.input_devices()
@@ -160,6 +178,12 @@ def test_enroll_on_a_muted_microphone_says_so_and_leaves_nothing(cli, room, tmp_
 @pytest.mark.parametrize("command", ["devices", "listen", "enroll cy --mic"])
 def test_without_portaudio_the_package_is_named(start, model, command):
     assert "libportaudio2" in finish(start(*command.split(), before=NO_PORTAUDIO), code=2)[1]
+
+
+@pytest.mark.skipif(not find_library("portaudio"), reason="needs libportaudio2")
+def test_a_sound_system_that_does_not_answer_gets_one_sentence(start):
+    (line,) = finish(start("devices", before=NO_SOUND_SERVER), code=2)[1].splitlines()
+    assert "does not answer" in line and "--stdin" in line
 
 
 def test_without_portaudio_files_and_pipes_still_work(start, model, voices):
