@@ -13,6 +13,7 @@ import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Self
 
 from speakerid.files import replacing
@@ -53,9 +54,7 @@ class HubFile:
 
     def download(self, revision: str, limit: int) -> tuple[bytes, str]:
         """The file's bytes, if there are at most ``limit``, and the commit that they are from."""
-        from huggingface_hub import constants
-
-        if constants.HF_HUB_OFFLINE:
+        if _constants().HF_HUB_OFFLINE:
             raise DownloadError("HF_HUB_OFFLINE is set")
         cache = self._folder().parent
         if not os.access(next(filter(os.path.exists, [cache, *cache.parents])), os.W_OK):
@@ -78,12 +77,21 @@ class HubFile:
             raise DownloadError(f"{folder} cannot be written: {error.strerror}") from error
 
     def _folder(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        # The client proper takes longer to import than a clip takes to identify.
-        from huggingface_hub import constants
-
         name = f"models--{self.repository.replace('/', '--')}"
-        return Path(constants.HF_HUB_CACHE).expanduser().absolute() / name
+        return Path(_constants().HF_HUB_CACHE).expanduser().absolute() / name
+
+
+def assets_folder() -> Path:
+    """Our part of the cache that the hub's client sets aside for files derived from models."""
+    return Path(_constants().HF_ASSETS_CACHE).expanduser() / "speakerid" / "encoders" / "compiled"
+
+
+def _constants() -> ModuleType:
+    """The client's settings. The rest of it takes longer to import than a clip to identify."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import constants
+
+    return constants
 
 
 class _Transfer:

@@ -1,21 +1,22 @@
-"""Embeddings from a neural speaker encoder in sherpa-onnx's format, run by ONNX Runtime."""
+"""Embeddings from a neural speaker encoder in sherpa-onnx's format."""
 
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from speakerid.errors import ModelError
-from speakerid.features.encoders import EncoderError, default_place, find_encoder, read_encoder
+from speakerid.features.campplus.compiled import CompiledNetwork, compiled
+from speakerid.features.encoders import default_place, find_encoder, read_encoder
 from speakerid.features.fbank import BANDS, SHERPA_ONNX, WESPEAKER, Filterbanks
+from speakerid.features.runtime import OnnxNetwork, unusable
 from speakerid.parallel import thread_count, thread_map
-from speakerid.units import RATE, Floats
+from speakerid.units import Floats
 
-_FRAMEWORKS = ("3d-speaker", "wespeaker")
+Network = CompiledNetwork | OnnxNetwork
+
 _BATCH_STEPS = 100
 """Larger batches are no faster, and memory follows the batch."""
 
@@ -66,7 +67,7 @@ class NeuralFrontEnd:
     def embed(self, windows: Sequence[Floats]) -> Floats:
         """A unit vector for each window of filterbank rows."""
         network = self._network()
-        vectors = np.empty((len(windows), network.size), np.float32)
+        vectors = np.empty((len(windows), int(network.metadata["output_dim"])), np.float32)
 
         def run(batch: list[int]) -> Floats:
             with _running:
@@ -76,9 +77,14 @@ class NeuralFrontEnd:
         results = thread_map(run, batches, thread_count() if len(batches) > 1 else 1)
         for batch, result in zip(batches, results, strict=True):
             vectors[batch] = result
-        return vectors
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not (np.isfinite(lengths) & (lengths > 0)).all():
+            raise unusable(
+                self._settings["encoder"], "it gives vectors that are zero or not finite"
+            )
+        return np.asarray(vectors / lengths)
 
-    def _input(self, windows: Floats, network: "_Network") -> Floats:
+    def _input(self, windows: Floats, network: Network) -> Floats:
         """Windows of one length as the encoder was trained to get them: [batch, frames, 80]."""
         wespeaker = "fbank" in self._settings
         gain = _LOG_INT16_POWER * (wespeaker or network.metadata.get("normalize_samples") == "0")
@@ -90,7 +96,7 @@ class NeuralFrontEnd:
             frames -= frames.mean(axis=1, keepdims=True)
         return np.asarray(frames)
 
-    def _network(self) -> "_Network":
+    def _network(self) -> Network:
         with _loading:
             return _load(self._settings["encoder"], self._settings["sha256"])
 
@@ -105,75 +111,8 @@ def _batches(windows: Sequence[Floats]) -> Iterator[list[int]]:
         yield from (indices[first : first + size] for first in range(0, len(indices), size))
 
 
-class _Network:
-    """A loaded encoder."""
-
-    def __init__(self, place: str, content: bytes) -> None:
-        self._place = place
-        self._session = _open_session(place, content)
-        self.metadata = metadata = self._session.get_modelmeta().custom_metadata_map
-        inputs = self._session.get_inputs()
-        if reason := _objection(metadata, [entry.shape for entry in inputs]):
-            raise _unusable(place, reason)
-        self.size = int(metadata["output_dim"])
-        self._input = inputs[0].name
-        self._batched = inputs[0].shape[0] != 1
-
-    def run(self, frames: Floats) -> Floats:
-        """Unit vectors for windows of one length."""
-        parts = [frames] if self._batched else np.split(frames, len(frames))
-        try:
-            outputs = [self._session.run(None, {self._input: part})[0] for part in parts]
-            vectors = np.concatenate(outputs).reshape(len(frames), self.size)
-        except Exception as error:  # ONNX Runtime's errors share no base.
-            raise _unusable(self._place, f"it fails on {frames.shape[1]} frames") from error
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        if not (np.isfinite(lengths) & (lengths > 0)).all():
-            raise _unusable(self._place, "it gives vectors that are zero or not finite")
-        return np.asarray(vectors / lengths, np.float32)
-
-
 @lru_cache(maxsize=2)
-def _load(place: str, sha256: str) -> _Network:
-    """One network a process, so that a front end stays two strings and pickles as such."""
-    return _Network(place, find_encoder(place, sha256).content)
-
-
-def _open_session(place: str, content: bytes) -> Any:
-    # ONNX Runtime reports to its maker unless told otherwise before it is imported.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime as runtime
-
-    runtime.disable_telemetry_events()
-    options = runtime.SessionOptions()
-    # An encoder is hundreds of small layers, so cores are better spent on separate windows.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        return runtime.InferenceSession(
-            content, options, providers=["CPUExecutionProvider"], enable_fallback=False
-        )
-    except Exception as error:
-        raise _unusable(place, "ONNX Runtime cannot load it") from error
-
-
-def _objection(metadata: Mapping[str, str], shapes: list[list[int | str | None]]) -> str | None:
-    """Why our filterbanks would be the wrong input for this network, if they would."""
-    if "framework" not in metadata or not metadata.get("output_dim", "").isdecimal():
-        return "it lacks the metadata that describes its input and output"
-    if metadata["framework"] not in _FRAMEWORKS:
-        return f"it needs the features of the framework {metadata['framework']!r}"
-    if metadata.get("sample_rate") != str(RATE):
-        return f"it is not made for {RATE} Hz audio"
-    if metadata.get("feature_normalize_type", "") not in ("", "global-mean"):
-        return f"it needs the normalisation {metadata['feature_normalize_type']!r}"
-    if [len(shape) for shape in shapes] != [3] or shapes[0][2] != BANDS:
-        return f"its input is not [batch, frames, {BANDS}]"
-    return None
-
-
-def _unusable(place: str, reason: str) -> EncoderError:
-    return EncoderError(
-        f"{place} cannot serve as the encoder, as {reason}",
-        "give --encoder a 3D-Speaker or WeSpeaker model exported for sherpa-onnx",
-    )
+def _load(place: str, sha256: str) -> Network:
+    """One network a process, so that a front end stays a few strings and pickles as such."""
+    file = find_encoder(place, sha256)
+    return compiled(file) or OnnxNetwork(file)

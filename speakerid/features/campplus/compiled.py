@@ -1,0 +1,159 @@
+"""An encoder's packed weights and machine code: built and checked once, then read from a cache."""
+
+import ctypes
+import json
+import sys
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speakerid.features.campplus.network import Program, pack
+from speakerid.features.campplus.operations import PROCESSORS, supported
+from speakerid.features.encoders import EncoderFile
+from speakerid.features.fbank import BANDS
+from speakerid.features.hub import assets_folder
+from speakerid.features.runtime import OnnxNetwork
+from speakerid.files import replacing
+from speakerid.units import Floats
+
+_AGREEMENT = 0.9999
+"""The least cosine with ONNX Runtime on the probe. Rounding alone leaves about 0.999995."""
+_PROBE_FRAMES = 259
+
+_program = lru_cache(maxsize=64)(Program)
+
+
+class _Build(NamedTuple):
+    """What the cache holds. Without ``code``, it says that the file is some other network."""
+
+    metadata: Mapping[str, str]
+    code: bytes
+    weights: NDArray[np.uint8]
+
+
+class CompiledNetwork:
+    """Does what the ``OnnxNetwork`` of the same file does, on any number of threads."""
+
+    def __init__(self, build: _Build, processor: str) -> None:
+        from llvmlite import binding
+
+        self.metadata, self._weights = build.metadata, build.weights
+        binding.check_jit_execution()
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target(processor))
+        self._engine.add_object_file(binding.ObjectFileRef.from_data(build.code))
+        self._engine.finalize_object()
+        address = self._engine.get_function_address("run")
+        self._run: Callable[[int], None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+        self._spare: list[NDArray[np.uint8]] = []
+
+    def run(self, windows: Floats) -> Floats:
+        """The outputs for windows of one length, [batch, frames, 80]."""
+        program = _program(windows.shape[1])
+        try:
+            scratch = self._spare.pop()
+        except IndexError:
+            scratch = _aligned(0)
+        if len(scratch) < program.scratch_bytes:
+            scratch = _aligned(program.scratch_bytes)
+        outputs = []
+        for frames in windows:
+            records = program.load(frames, self._weights, scratch)
+            self._run(records.ctypes.data)
+            outputs.append(program.embedding(self._weights, scratch))
+        self._spare.append(scratch)
+        return np.stack(outputs)
+
+
+def compiled(file: EncoderFile, processor: str | None = None) -> CompiledNetwork | None:
+    """The encoder, if it is CAM++ and this machine can run and cache its code.
+
+    Without a cache, building it would cost every command more than it saves.
+    """
+    processor = processor or next(iter(supported()), None)
+    if processor is None:
+        return None
+    path = assets_folder() / f"{file.sha256[:16]}-{sys.platform}-{processor}"
+    sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+    key = f"{file.sha256} {zlib.crc32(sources)}"
+    try:
+        if (build := _read(path, key)) is None:
+            from filelock import FileLock
+
+            with FileLock(path.with_suffix(".lock")):
+                build = _read(path, key) or _write(path, key, _build(file, processor))
+        return CompiledNetwork(build, processor) if build.code else None
+    except OSError:
+        return None
+
+
+def _build(file: EncoderFile, processor: str) -> _Build:
+    from speakerid.features.campplus import graph, ir, kernels
+
+    reference = OnnxNetwork(file, optimise=False)
+    refusal = _Build({}, b"", _aligned(0))
+    try:
+        packed = pack(graph.convolutions(file.content), PROCESSORS[processor])
+    except KeyError:
+        return refusal
+    if packed is None:
+        return refusal
+    weights = _aligned(len(packed))
+    weights[:] = packed
+    code = ir.machine_code(kernels.module(PROCESSORS[processor]), _target(processor))
+    build, probe = _Build(reference.metadata, code, weights), _probe()
+    ours, theirs = CompiledNetwork(build, processor).run(probe)[0], reference.run(probe)[0]
+    lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return build if ours.shape == theirs.shape and ours @ theirs > _AGREEMENT * lengths else refusal
+
+
+def _probe() -> Floats:
+    """Ripples that change with time, over a whole segment and a part: every layer shapes them."""
+    time, band = np.ogrid[:_PROBE_FRAMES, :BANDS]
+    ripples = np.sin(band * (0.9 - time / 400)) + np.sin(time / 5 + band / 9) + np.sin(time * band)
+    return np.asarray(ripples[None] * (1 + time / 150), np.float32)
+
+
+def _target(processor: str) -> Any:
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    features = ",".join(f"+{name}" for name in PROCESSORS[processor].features)
+    target = binding.Target.from_triple(binding.get_process_triple())
+    return target.create_target_machine(cpu="x86-64", features=features, jit=True)
+
+
+def _aligned(size: int) -> NDArray[np.uint8]:
+    """Bytes that start at a cache line."""
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size]
+
+
+def _checksum(build: _Build) -> int:
+    return zlib.crc32(
+        build.weights.data, zlib.crc32(json.dumps(build.metadata).encode() + build.code)
+    )
+
+
+def _write(path: Path, key: str, build: _Build) -> _Build:
+    header = [key, build.metadata, len(build.code), _checksum(build)]
+    with replacing(path) as file:
+        file.writelines([json.dumps(header).encode(), b"\n", build.code, build.weights.data])
+    return build
+
+
+def _read(path: Path, key: str) -> _Build | None:
+    """The cached build, unless it is missing, damaged or from other source code."""
+    with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
+        found, metadata, code_size, checksum = json.loads(file.readline())
+        build = _Build(metadata, file.read(code_size), _aligned(path.stat().st_size - file.tell()))
+        file.readinto(build.weights.data)
+        if found == key and checksum == _checksum(build):
+            return build
+    return None
