@@ -3,12 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
 
 from speakerid.errors import ModelError
-from speakerid.features.campplus.compiled import CompiledNetwork, compiled
+from speakerid.features.campplus.compiled import CompiledNetwork, cached, compiled
 from speakerid.features.encoders import default_place, find_encoder, read_encoder
 from speakerid.features.fbank import BANDS, SHERPA_ONNX, WESPEAKER, Filterbanks
 from speakerid.features.runtime import OnnxNetwork, unusable
@@ -114,5 +115,7 @@ def _batches(windows: Sequence[Floats]) -> Iterator[list[int]]:
 @lru_cache(maxsize=2)
 def _load(place: str, sha256: str) -> Network:
     """One network a process, so that a front end stays a few strings and pickles as such."""
-    file = find_encoder(place, sha256)
-    return compiled(file) or OnnxNetwork(file)
+    with ThreadPoolExecutor(1) as pool:  # Hashing the file takes as long as loading its code.
+        ready = pool.submit(cached, sha256)
+        file = find_encoder(place, sha256)
+    return ready.result() or compiled(file) or OnnxNetwork(file)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import mmap
 import sys
 import zlib
 from collections.abc import Callable, Mapping
@@ -25,6 +26,8 @@ from speakerid.units import Floats
 _AGREEMENT = 0.9999
 """The least cosine with ONNX Runtime on the probe. Rounding alone leaves about 0.999995."""
 _PROBE_FRAMES = 259
+_SOURCE = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+"""Part of a build's checksum, so that none outlives the code that made it."""
 
 _program = lru_cache(maxsize=64)(Program)
 
@@ -70,26 +73,27 @@ class CompiledNetwork:
         return np.stack(outputs)
 
 
+def cached(sha256: str, processor: str | None = None) -> CompiledNetwork | None:
+    """The encoder with this hash, if ``compiled`` has left its code for this processor."""
+    with suppress(OSError):
+        if (processor := processor or next(supported(), None)) and (build := _read(sha256, processor)):
+            return CompiledNetwork(build, processor) if build.code else None
+    return None
+
+
 def compiled(file: EncoderFile, processor: str | None = None) -> CompiledNetwork | None:
     """The encoder, if it is CAM++ and this machine can run and cache its code.
 
     Without a cache, building it would cost every command more than it saves.
     """
-    processor = processor or next(iter(supported()), None)
-    if processor is None:
-        return None
-    path = assets_folder() / f"{file.sha256[:16]}-{sys.platform}-{processor}"
-    sources = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
-    key = f"{file.sha256} {zlib.crc32(sources)}"
-    try:
-        if (build := _read(path, key)) is None:
-            from filelock import FileLock
+    if (processor := processor or next(supported(), None)) and not _read(file.sha256, processor):
+        from filelock import FileLock
 
-            with FileLock(path.with_suffix(".lock")):
-                build = _read(path, key) or _write(path, key, _build(file, processor))
-        return CompiledNetwork(build, processor) if build.code else None
-    except OSError:
-        return None
+        path = _path(file.sha256, processor)
+        with suppress(OSError), FileLock(path.with_suffix(".lock")):
+            if not _read(file.sha256, processor):
+                _write(path, _build(file, processor))
+    return cached(file.sha256, processor)
 
 
 def _build(file: EncoderFile, processor: str) -> _Build:
@@ -103,10 +107,8 @@ def _build(file: EncoderFile, processor: str) -> _Build:
         return refusal
     if packed is None:
         return refusal
-    weights = _aligned(len(packed))
-    weights[:] = packed
     code = ir.machine_code(kernels.module(PROCESSORS[processor]), _target(processor))
-    build, probe = _Build(reference.metadata, code, weights), _probe()
+    build, probe = _Build(reference.metadata, code, packed), _probe()
     ours, theirs = CompiledNetwork(build, processor).run(probe)[0], reference.run(probe)[0]
     lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
     return build if ours.shape == theirs.shape and ours @ theirs > _AGREEMENT * lengths else refusal
@@ -135,25 +137,28 @@ def _aligned(size: int) -> NDArray[np.uint8]:
     return memory[-memory.ctypes.data % 64 :][:size]
 
 
+def _path(sha256: str, processor: str) -> Path:
+    return assets_folder() / f"{sha256[:32]}-{sys.platform}-{processor}"
+
+
 def _checksum(build: _Build) -> int:
-    return zlib.crc32(
-        build.weights.data, zlib.crc32(json.dumps(build.metadata).encode() + build.code)
-    )
+    rest = _SOURCE + json.dumps(build.metadata).encode() + build.code
+    return zlib.crc32(build.weights.data, zlib.crc32(rest))
 
 
-def _write(path: Path, key: str, build: _Build) -> _Build:
-    header = [key, build.metadata, len(build.code), _checksum(build)]
+def _write(path: Path, build: _Build) -> None:
+    trailer = json.dumps([build.metadata, len(build.weights), _checksum(build)]).encode()
     with replacing(path) as file:
-        file.writelines([json.dumps(header).encode(), b"\n", build.code, build.weights.data])
-    return build
+        file.writelines([build.weights.data, build.code, b"\n", trailer])
 
 
-def _read(path: Path, key: str) -> _Build | None:
-    """The cached build, unless it is missing, damaged or from other source code."""
-    with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
-        found, metadata, code_size, checksum = json.loads(file.readline())
-        build = _Build(metadata, file.read(code_size), _aligned(path.stat().st_size - file.tell()))
-        file.readinto(build.weights.data)
-        if found == key and checksum == _checksum(build):
+def _read(sha256: str, processor: str) -> _Build | None:
+    """The cached build, unless it is missing, damaged or stale. Processes share its memory."""
+    with suppress(OSError, ValueError, TypeError), _path(sha256, processor).open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        end = content.rfind(b"\n")
+        metadata, size, checksum = json.loads(content[end:])
+        build = _Build(metadata, content[size:end], np.frombuffer(content, np.uint8, size))
+        if checksum == _checksum(build):
             return build
     return None

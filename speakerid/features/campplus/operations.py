@@ -6,6 +6,7 @@ record of addresses and of sizes, which count bytes unless they say what they co
 """
 
 import platform
+from collections.abc import Iterator
 from typing import NamedTuple
 
 PEAK = 2**12 - 1
@@ -36,14 +37,13 @@ PROCESSORS = {
 }
 
 
-def supported() -> list[str]:
+def supported() -> Iterator[str]:
     """The ``PROCESSORS`` that this machine can run, the fastest first."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
-        return []
-    from llvmlite import binding
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        from llvmlite import binding
 
-    present = binding.get_host_cpu_features()
-    return [name for name, one in PROCESSORS.items() if all(map(present.get, one.features))]
+        present = binding.get_host_cpu_features()
+        yield from (name for name, one in PROCESSORS.items() if all(map(present.get, one.features)))
 
 
 class Quantise(NamedTuple):
