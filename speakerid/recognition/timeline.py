@@ -1,107 +1,213 @@
-"""Who speaks when in a recording. Unlike a live stream, it may look at what follows.
+"""Who speaks when: find each recording's voices, judge each on all its speech, and label them.
 
-Each stretch of speech is scored in a short window around it. The best path through those scores,
-with a price on every change of speaker, gives the turns. Each turn is then judged as a whole, as
-``identify`` would judge it.
+A name is earned in each recording by that voice's own speech, so a stranger who is wrongly taken
+for a voice of another recording gains no name by it. Only voices without a name are linked.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from speakerid.blas import serial_blas
-from speakerid.features.extraction import SPAN, Steps, embed_windows, extract, mean_embedding
+from speakerid.audio import Clip, MemoryClip, decode, track_info
+from speakerid.diarization.channels import crosstalk
+from speakerid.diarization.clustering import rule_for
+from speakerid.diarization.segmentation import segment
+from speakerid.diarization.turns import Diarization, LabelledTurn
+from speakerid.diarization.voices import BRIDGE, Voice, Voices, find_voices, link
+from speakerid.errors import AudioError, InputError
+from speakerid.features.extraction import Source, mean_embedding
 from speakerid.features.frontend import FrontEnd
-from speakerid.recognition.changes import changes, evidence
-from speakerid.recognition.results import Turn
+from speakerid.parallel import Map, attempt, attempt_all, thread_map
+from speakerid.recognition.results import Turn, Verdict
 from speakerid.recognition.scoring import Scorer
-from speakerid.units import STEPS_PER_SECOND, Floats
+from speakerid.recognition.sources import start_of
+from speakerid.recognition.training import Progress, quiet
+from speakerid.recognition.turns import add_turn
+from speakerid.units import RATE, Floats
 
-REACH = 5
-"""Steps of speech on each side of the point that a window scores."""
-PASSAGE = 600
-"""Steps of speech that are decoded together, which keeps memory flat."""
-CHANGE = 20.0
-"""The price of a change of speaker, in log odds summed over steps. A pause lowers it."""
-BRIDGE = 1.0
-"""The longest pause inside a turn, in seconds."""
-
-_PAUSE_DISCOUNT = 3.0
-
-Places = NDArray[np.intp]
+STAGE = "Finding the voices"
+"""The stage that progress reports, in seconds of audio."""
 
 
-@serial_blas()
-def turns(
-    front_end: FrontEnd, scorer: Scorer, blocks: Iterable[Floats], closed_set: bool
-) -> list[Turn]:
-    """The turns of a recording, in order."""
+class _Channel(NamedTuple):
+    """A recording or one of its channels, its voices, and those that are not crosstalk."""
+
+    source: Source
+    found: Voices
+    own: dict[int, Voice]
+
+
+@dataclass(eq=False)
+class _Person:
+    """Who one or more voices are. The label is given at their first turn."""
+
+    verdict: Verdict
+    label: str | None = None
+
+
+def turns(front_end: FrontEnd, scorer: Scorer, source: Source, closed_set: bool) -> list[Turn]:
+    """The turns of a recording, in which strangers are not told apart."""
     found: list[Turn] = []
-    for rows, places in _segments(front_end, scorer, blocks, closed_set):
-        spans = np.array_split(np.arange(rows.size), max(1, round(rows.size / SPAN)))
-        whole = mean_embedding(embed_windows(front_end, [rows.take(span) for span in spans]))
-        (verdict,) = scorer.judge([whole], closed_set)
-        if not verdict.candidates:
-            continue
-        pauses = np.flatnonzero(np.diff(places) - 1 > BRIDGE * STEPS_PER_SECOND) + 1
-        for run in np.split(places, pauses):
-            start, end = int(run[0]) / STEPS_PER_SECOND, int(run[-1] + 1) / STEPS_PER_SECOND
-            _append(found, Turn(start, end, verdict.speaker, verdict.score))
+    for turn in diarize(front_end, scorer, [source], None, False, closed_set, quiet):
+        add_turn(found, Turn(turn.start, turn.end, turn.speaker, turn.score), BRIDGE)
     return found
 
 
-def _append(found: list[Turn], turn: Turn) -> None:
-    """Add a turn, or lengthen the last one if the same person goes on."""
-    last = found[-1] if found else None
-    if last and last.speaker == turn.speaker and turn.start - last.end <= BRIDGE:
-        lengths = last.end - last.start, turn.end - turn.start
-        score = float(np.average([last.score, turn.score], weights=lengths))
-        found[-1] = replace(last, end=turn.end, score=round(score, 6))
-    else:
-        found.append(turn)
+def diarize(
+    front_end: FrontEnd,
+    scorer: Scorer | None,
+    sources: Sequence[Source],
+    speakers: int | None,
+    by_channel: bool,
+    closed_set: bool,
+    progress: Progress,
+) -> Diarization:
+    """``Recognizer.diarize``."""
+    if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
+        raise InputError(f"The number of speakers is {speakers!r}: give a whole number from 1 up.")
+    alone = len(sources) == 1
+    read = partial(
+        _read,
+        front_end,
+        speakers if alone and not by_channel else None,
+        by_channel,
+        _metering(sources, by_channel, progress),
+        thread_map if alone else map,
+    )
+    result, recordings = Diarization(), []
+    outcomes = map(read, sources) if alone else attempt_all(read, sources)
+    for source, outcome in zip(sources, outcomes, strict=True):
+        if isinstance(outcome, AudioError):
+            result.failed.append((_place(source)[0], outcome))
+        else:
+            recordings.append(outcome)
+    voices = [voice for channels in recordings for one in channels for voice in one.own.values()]
+    people = dict(
+        zip(voices, _people(front_end, scorer, voices, speakers, closed_set), strict=True)
+    )
+    taken = {name.casefold() for name in scorer.model.names} if scorer else set()
+    labels = (label for n in count(1) if (label := f"Speaker {n}").casefold() not in taken)
+    for channels in recordings:
+        result += _labelled(channels, people, labels, clean=False)
+        result.clean += _labelled(channels, people, labels, clean=True)
+    return result
 
 
-def _segments(
-    front_end: FrontEnd, scorer: Scorer, blocks: Iterable[Floats], closed_set: bool
-) -> Iterator[tuple[Steps, Places]]:
-    """The rows of each turn's speech, and the steps at which they lie."""
-
-    def cut(rows: Steps, places: Places) -> list[tuple[Steps, Places]]:
-        cuts = _changes(front_end, scorer, rows, places, closed_set)
-        return [(rows.take(part), places[part]) for part in np.split(np.arange(rows.size), cuts)]
-
-    held: list[tuple[Steps, Places]] = []
-    position = count = 0
-    for steps in extract(front_end, blocks):
-        if steps.speech.any():
-            held.append((steps.take(steps.speech), position + np.flatnonzero(steps.speech)))
-            count += held[-1][0].size
-        position += len(steps.speech)
-        if count >= PASSAGE:
-            *done, (rows, places) = cut(
-                Steps.join(r for r, _ in held), np.concatenate([p for _, p in held])
-            )
-            yield from done
-            # The last turn may go on, so its end is decoded again with what follows.
-            keep = rows.size if rows.size < PASSAGE // 4 else PASSAGE // 8
-            if keep < rows.size:
-                yield rows.take(slice(-keep)), places[:-keep]
-            held, count = [(rows.take(slice(-keep, None)), places[-keep:])], keep
-    if held:
-        yield from cut(Steps.join(r for r, _ in held), np.concatenate([p for _, p in held]))
+def _read(
+    front_end: FrontEnd,
+    speakers: int | None,
+    by_channel: bool,
+    metered: Callable[[Source], Source],
+    workers: Map,
+    source: Source,
+) -> list[_Channel]:
+    sources = _channels(source) if by_channel else [source]
+    rule = rule_for(front_end)
+    found = [find_voices(segment(front_end, metered(s), workers), rule, speakers) for s in sources]
+    echoes = crosstalk(found) if by_channel else set()
+    return [
+        _Channel(one, voices, {n: v for n, v in enumerate(voices.voices) if (at, n) not in echoes})
+        for at, (one, voices) in enumerate(zip(sources, found, strict=True))
+    ]
 
 
-def _changes(
-    front_end: FrontEnd, scorer: Scorer, rows: Steps, places: Places, closed_set: bool
-) -> list[int]:
-    """The rows at which another person begins to speak."""
-    hop = front_end.refresh
-    middles = np.minimum(np.arange(0, rows.size, hop) + hop // 2, rows.size - 1)
-    windows = [rows.take(slice(max(0, middle - REACH), middle + REACH + 1)) for middle in middles]
-    ranking = scorer.rank(embed_windows(front_end, windows))
-    gains = evidence(ranking, len(scorer.model.speakers), closed_set).repeat(hop, axis=0)
-    pauses = np.diff(places, prepend=places[0] - 1) - 1
-    prices = CHANGE / (1 + np.minimum(pauses / STEPS_PER_SECOND, BRIDGE) * _PAUSE_DISCOUNT)
-    return changes(gains[: rows.size], prices)
+def _people(
+    front_end: FrontEnd,
+    scorer: Scorer | None,
+    voices: list[Voice],
+    speakers: int | None,
+    closed_set: bool,
+) -> list[_Person]:
+    """The person of each voice."""
+
+    def judged(groups: list[list[Voice]]) -> list[Verdict]:
+        embeddings = [mean_embedding(voice.embedding for voice in group) for group in groups]
+        return (
+            scorer.judge(embeddings, closed_set) if scorer else [Verdict("unknown")] * len(groups)
+        )
+
+    rule = rule_for(front_end)
+    groups = link(voices, rule, speakers) if speakers else [[voice] for voice in voices]
+    people: dict[Voice, _Person] = {}
+    for group, verdict in zip(groups, judged(groups), strict=True):
+        people |= dict.fromkeys(group, _Person(verdict, verdict.speaker))
+    if not speakers:
+        for group in link([voice for voice in voices if not people[voice].label], rule):
+            best = max((people[voice] for voice in group), key=lambda person: person.verdict.score)
+            people |= dict.fromkeys(group, best)
+    return [people[voice] for voice in voices]
+
+
+def _labelled(
+    channels: list[_Channel], people: dict[Voice, _Person], labels: Iterator[str], *, clean: bool
+) -> list[LabelledTurn]:
+    """One recording's turns or its clean stretches, in order of their starts."""
+    stretches = sorted(
+        (stretch, at)
+        for at, channel in enumerate(channels)
+        for stretch in (channel.found.clean if clean else channel.found.speech)
+        if stretch.voice in channel.own
+    )
+    found: list[list[LabelledTurn]] = [[] for _ in channels]
+    for (start, end, voice), at in stretches:
+        source, person = channels[at].source, people[channels[at].own[voice]]
+        person.label = person.label or next(labels)
+        times = round(start + start_of(source), 3), round(end + start_of(source), 3)
+        speaker, score = person.verdict.speaker, person.verdict.score
+        turn = LabelledTurn(*times, speaker, score, person.label, *_place(source))
+        add_turn(found[at], turn, 0 if clean else BRIDGE)
+    return sorted((turn for own in found for turn in own), key=lambda turn: turn.start)
+
+
+def _place(source: Source) -> tuple[str | None, int | None]:
+    """A source's file and channel."""
+    if isinstance(source, Clip):
+        return source.path, source.channel
+    return None, source.part.channel if isinstance(source, MemoryClip) else None
+
+
+def _channels(source: Source) -> list[Source]:
+    if not isinstance(source, Clip | MemoryClip):
+        raise InputError("Samples are mixed before they are read: pass each channel on its own.")
+    numbers = range(track_info(source).channels)
+    if isinstance(source, Clip):
+        return [replace(source, channel=number) for number in numbers]
+    return [replace(source, part=replace(source.part, channel=number)) for number in numbers]
+
+
+def _metering(
+    sources: Sequence[Source], by_channel: bool, progress: Progress
+) -> Callable[[Source], Source]:
+    """Wraps a source, so that the seconds that any thread reads are reported as progress."""
+    if progress is quiet:
+        return lambda source: source
+    lengths = [attempt(partial(_length, by_channel), source) for source in sources]
+    total = None if None in lengths else round(sum(n for n in lengths if isinstance(n, float)))
+    lock, samples = threading.Lock(), 0
+
+    def metered(source: Source) -> Iterator[Floats]:
+        nonlocal samples
+        for block in decode(source) if isinstance(source, Clip) else source:
+            with lock:
+                samples += len(block)
+                progress(STAGE, samples // RATE, total and max(total, samples // RATE))
+            yield block
+
+    return metered
+
+
+def _length(by_channel: bool, source: Source) -> float | None:
+    """The seconds that there are to read, as far as a header tells."""
+    if not isinstance(source, Clip | MemoryClip):
+        return None
+    info, clip = track_info(source), source if isinstance(source, Clip) else source.part
+    if info.seconds is None:
+        return None
+    seconds = min(info.seconds, clip.end or np.inf) - start_of(source)
+    return float(max(seconds, 0) * (info.channels if by_channel else 1))

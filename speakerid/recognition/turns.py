@@ -3,9 +3,13 @@
 from collections import deque
 from collections.abc import MutableSequence
 from dataclasses import replace
+from typing import TypeVar
 
+from speakerid.diarization.turns import LabelledTurn
 from speakerid.recognition.results import Decision, Turn
 from speakerid.units import STEPS_PER_SECOND
+
+AnyTurn = TypeVar("AnyTurn", Turn, LabelledTurn)
 
 PAUSE = 1.5
 """Seconds without their speaker that end a live turn."""
@@ -16,7 +20,7 @@ _SHORTEST_STRANGER = 12
 """The same for a stranger, since a member's first words are often too few to be sure of."""
 
 
-def add_turn(turns: MutableSequence[Turn], turn: Turn, pause: float) -> bool:
+def add_turn(turns: MutableSequence[AnyTurn], turn: AnyTurn, pause: float) -> bool:
     """Append a turn and return True, or join it to the last one if that goes on after ``pause``.
 
     The score of a joined turn is the mean of both, weighted by their lengths.
@@ -30,8 +34,8 @@ def add_turn(turns: MutableSequence[Turn], turn: Turn, pause: float) -> bool:
     return False
 
 
-def _continues(last: Turn, turn: Turn, pause: float) -> bool:
-    """Any field that a subclass adds, such as a label, has to be equal too."""
+def _continues(last: AnyTurn, turn: AnyTurn, pause: float) -> bool:
+    """Every other field, such as a label, has to be equal too."""
     alike = replace(last, start=turn.start, end=turn.end, score=turn.score) == turn
     return alike and round(turn.start - last.end, 6) <= pause
 

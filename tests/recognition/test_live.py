@@ -9,9 +9,8 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from speakerid import Clip, Recognizer
+from speakerid import Recognizer
 from speakerid.audio import read
-from speakerid.recognition import timeline
 from speakerid.recognition.changes import changes
 from speakerid.recognition.live import LiveStream
 from speakerid.units import RATE
@@ -114,30 +113,6 @@ def test_speech_is_unknown_while_nobody_is_enrolled(team, voices):
 
 def holding(team):
     return SimpleNamespace(front_end=team.front_end, scorer=team._scorer())
-
-
-def test_a_timeline_finds_the_turns_and_their_ends(team, meeting):
-    samples, ends = meeting
-    turns = team.timeline(samples, RATE)
-    assert [turn.speaker for turn in turns] == ORDER
-    assert [turn.end for turn in turns] == pytest.approx(ends, abs=0.6)
-    assert None not in [turn.speaker for turn in team.timeline(samples, RATE, closed_set=True)]
-
-
-def test_a_timeline_of_a_span_keeps_the_files_times(team, voices, meeting):
-    _, ends = meeting
-    (turn,) = team.timeline(Clip(str(voices / "meeting.wav"), ends[0], ends[1]))
-    assert (turn.speaker, turn.end) == ("ben", pytest.approx(ends[1], abs=0.6))
-
-
-def test_turns_hold_across_the_passages_of_a_long_recording(team, meeting):
-    repeats = 2 * timeline.PASSAGE // int(10 * meeting[1][-1]) + 1
-    turns = team.timeline(np.tile(meeting[0], repeats), RATE)
-    assert [turn.speaker for turn in turns] == ORDER[:-1] * repeats + ["ada"]
-
-
-def test_silence_has_no_turns(team):
-    assert team.timeline(np.zeros(RATE), RATE) == team.timeline(np.zeros(0), RATE) == []
 
 
 def test_the_best_path_is_the_best_of_all_paths():

@@ -1,0 +1,1 @@
+"""Who speaks when, without names: segments, their clustering, turns, and transcripts."""

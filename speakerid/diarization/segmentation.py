@@ -1,0 +1,135 @@
+"""A recording's speech as short segments, each likely to hold one voice and embedded once.
+
+The front end's embeddings are the cost of diarization, so the cuts are placed by something cheaper:
+the pauses, and the small MFCC network's vectors of chunks of 0.4 s.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speakerid.blas import serial_blas
+from speakerid.diarization.clustering import Indices
+from speakerid.features.extraction import Embedding, Source, Steps, embed_windows, extract
+from speakerid.features.frontend import FrontEnd
+from speakerid.features.mfcc import COEFFICIENTS
+from speakerid.features.xvector import MfccFrontEnd
+from speakerid.parallel import Map, thread_map
+from speakerid.units import Floats
+
+CHUNK = 4
+"""Steps in a chunk, which is the resolution of a change of voice that has no pause."""
+LONGEST = 8
+"""Chunks in a segment, at most."""
+PASSAGE = 300
+"""Steps of speech that are cut and embedded together, which keeps memory flat."""
+
+# In units of the usual scatter of one chunk: what a cut costs, and what a pause takes off that.
+_CUT, _PAUSE = 1.12, 0.25
+_LONG_PAUSE = 10
+_MFCC = MfccFrontEnd({}, None)
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """The speech of one recording, in order of time.
+
+    Chunk i covers the steps from ``spans[i, 0]`` up to ``spans[i, 1]``, has the MFCC network's
+    vector ``vectors[i]`` and the log energy ``levels[i]``, and lies in the segment ``owners[i]``.
+    Each segment has an embedding.
+    """
+
+    spans: Indices
+    vectors: NDArray[np.float16]
+    levels: Floats
+    owners: Indices
+    embeddings: list[Embedding]
+
+
+@serial_blas()
+def segment(front_end: FrontEnd, source: Source, workers: Map = thread_map) -> Segments:
+    """Read a recording once, while the workers embed its speech."""
+    parts = list(workers(partial(_cut, front_end), _passages(extract(front_end, source))))
+    if not parts:
+        none = np.arange(0)
+        return Segments(
+            none.reshape(0, 2), none.astype(np.float16), none.astype(np.float32), none, []
+        )
+    firsts = np.cumsum([0, *(len(part.embeddings) for part in parts[:-1])])
+    return Segments(
+        np.concatenate([part.spans for part in parts]),
+        np.concatenate([part.vectors for part in parts]),
+        np.concatenate([part.levels for part in parts]),
+        np.concatenate([part.owners + first for part, first in zip(parts, firsts, strict=True)]),
+        [embedding for part in parts for embedding in part.embeddings],
+    )
+
+
+def _passages(batches: Iterable[Steps]) -> Iterator[tuple[Steps, Indices]]:
+    """About ``PASSAGE`` steps of speech at a time, with their places. Each ends at a pause."""
+    held: list[Steps] = []
+    places = np.arange(0)
+    position = 0
+    for steps in batches:
+        if steps.speech.any():
+            held.append(steps.take(steps.speech))
+            places = np.append(places, position + np.flatnonzero(steps.speech))
+        position += steps.size
+        if len(places) >= PASSAGE + PASSAGE // 4:
+            rows = Steps.join(held)
+            end = PASSAGE - int(np.diff(places[PASSAGE // 2 : PASSAGE + 1])[::-1].argmax())
+            yield rows.take(slice(end)), places[:end]
+            held, places = [rows.take(slice(end, None))], places[end:]
+    if held:
+        yield Steps.join(held), places
+
+
+def _cut(front_end: FrontEnd, passage: tuple[Steps, Indices]) -> Segments:
+    rows, places = passage
+    pauses = np.diff(places, prepend=places[0]) - 1
+    runs = pairwise([0, *np.flatnonzero(pauses > 0), rows.size])
+    starts = [np.linspace(a, b, max(1, round((b - a) / CHUNK)), False, dtype=int) for a, b in runs]
+    edges = np.append(np.concatenate(starts), rows.size)
+    statistics = (
+        rows.features
+        if isinstance(front_end, MfccFrontEnd)
+        else _MFCC.start().push(np.empty(0, np.float32), rows.cepstra.reshape(-1, COEFFICIENTS))
+    )
+    vectors = _MFCC.embed([statistics[a:b] for a, b in pairwise(edges)])
+    cuts = _partition(vectors, pauses[edges[:-1]])
+    return Segments(
+        np.column_stack([places[edges[:-1]], places[edges[1:] - 1] + 1]),
+        vectors.astype(np.float16),
+        np.maximum.reduceat(rows.cepstra[:, :, 0].max(axis=1), edges[:-1]),
+        np.repeat(np.arange(len(cuts) - 1), np.diff(cuts)),
+        embed_windows(front_end, [rows.take(slice(a, b)) for a, b in pairwise(edges[cuts])]),
+    )
+
+
+def _partition(vectors: Floats, pauses: Indices) -> list[int]:
+    """The edges of the segments with the least scatter in all, at a price for each cut.
+
+    This is optimal partitioning by dynamic programming. ``pauses`` are the steps before each chunk.
+    """
+    count = len(vectors)
+    if count == 1:
+        return [0, 1]
+    scatter = np.median(1 - np.vecdot(vectors[1:], vectors[:-1])) + 1e-6
+    sums = np.cumsum(np.vstack([np.zeros_like(vectors[0]), vectors]), axis=0, dtype=float)
+    products = sums @ sums.T / scatter
+    squares = products.diagonal()
+    prices = _CUT - _PAUSE * (pauses > 0) * (1 + pauses / _LONG_PAUSE)
+    best, previous = np.zeros(count + 1), [0] * (count + 1)
+    for end in range(1, count + 1):
+        starts = np.arange(max(0, end - LONGEST), end)
+        explained = (squares[starts] + squares[end] - 2 * products[starts, end]) / (end - starts)
+        totals = best[starts] + prices[starts] - explained
+        best[end], previous[end] = totals.min(), int(starts[totals.argmin()])
+    edges = [count]
+    while edges[-1]:
+        edges.append(previous[edges[-1]])
+    return edges[::-1]
