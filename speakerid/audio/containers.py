@@ -2,14 +2,15 @@
 
 import os
 import stat
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from io import BytesIO
-from pathlib import Path
-from typing import BinaryIO
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
+from speakerid.audio.folders import HEADERLESS
 from speakerid.errors import AudioError
 
 # Only formats that hold their own audio. Playlists, concat scripts and session descriptions
@@ -20,19 +21,50 @@ _FORMATS = (
 )
 _OPTIONS = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 
+# Before 19, PyAV refuses a file whose tags are not UTF-8, unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+
+_SURE_FORMATS = "aiff,au,caf,flac,matroska,mov,nistsphere,ogg,w64,wav"
+"""Those with a signature. Samples without a header can look like MP3 or AAC by chance."""
+
 # What taggers append to a finished WAV file without counting it in the header.
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
+_UNKNOWN_LENGTH = 0x7FFF0000
+"""Programs that write WAV to a pipe declare a length of this or more."""
 
 
-def open_container(path: str, data: bytes | BinaryIO | None = None) -> InputContainer:
-    """Open a local audio or video file, or `data` in its place. Errors leave out the path."""
+def open_container(path: str, data: bytes | BinaryIO | None) -> tuple[InputContainer, bool]:
+    """Open a local audio or video file, or `data` in its place. Errors leave out the path.
+
+    The flag says that the file has fewer bytes than its header declares.
+    """
     file = BytesIO(data) if isinstance(data, bytes) else data
+    ending = PurePath(path).suffix.lower().removeprefix(".")
+
+    def attempt(form: str | None, **options: str) -> InputContainer:
+        if file:
+            file.seek(0)
+        # Without the prefix, FFmpeg takes whatever comes before a colon as a protocol.
+        return av.open(
+            file or f"file:{path}", "r", form, container_options=_OPTIONS | options, **_ANY_TAGS
+        )
+
     try:
         with nullcontext(file) if file else _open_regular(path) as contents:
-            options = _OPTIONS | _header_options(contents)
-        # Without the prefix, FFmpeg takes whatever comes before a colon as a protocol.
-        return av.open(file or f"file:{path}", "r", container_options=options)
+            options, lacks_bytes = _read_header(contents)
+        if ending not in HEADERLESS:
+            return attempt(None, **options), lacks_bytes
+        with suppress(av.FFmpegError):
+            return attempt(None, **options, format_whitelist=_SURE_FORMATS), lacks_bytes
+        form, rate = HEADERLESS[ending]
+        options = {"sample_rate": str(rate)} if rate else {}
+        return attempt(form, format_whitelist=form, **options), False
     except av.FFmpegError as error:
+        if ending in ("raw", "pcm"):
+            raise AudioError(
+                "It has no header to tell its rate and encoding; convert it to WAV, or end its "
+                "name in .ulaw, .alaw, .sln (16 bits, 8 kHz) or .sln16 (16 kHz)."
+            ) from error
         raise AudioError(
             "It is damaged or not an audio file (playlists are never followed); "
             "give a recording such as WAV, FLAC, MP3 or M4A."
@@ -56,26 +88,25 @@ def _open_regular(path: str) -> BinaryIO:
     return Path(path).open("rb", buffering=0)
 
 
-def _header_options(file: BinaryIO) -> dict[str, str]:
-    """Guard against the two kinds of WAV header that FFmpeg gets wrong without a word."""
+def _read_header(file: BinaryIO) -> tuple[dict[str, str], bool]:
+    """Options for the WAV headers that FFmpeg misreads without a word, and if bytes are lacking."""
     if not (size := file.seek(0, os.SEEK_END)):
         raise AudioError("The file is empty; copy or record it again.")
-    try:
-        file.seek(0)
-        header = file.read(12)
-        if header[8:] != b"WAVE":
-            return {}
-        if header.startswith(b"RIFX"):
-            raise AudioError("Big-endian WAV is not supported; convert it to ordinary WAV or FLAC.")
-        # A recorder that was killed leaves the length that it wrote last, with sound beyond it.
-        declared = 8 + int.from_bytes(header[4:8], "little")
-        file.seek(declared)
-        unfinished = declared + 1 < size and not file.read(8).startswith(_TAGS)
-    finally:
-        file.seek(0)
-    return {
+    file.seek(0)
+    header = file.read(12)
+    if header[8:] != b"WAVE":
+        return {}, False
+    if header.startswith(b"RIFX"):
+        raise AudioError("Big-endian WAV is not supported; convert it to ordinary WAV or FLAC.")
+    # A recorder that was killed leaves the length that it wrote last, with sound beyond it.
+    declared = 8 + int.from_bytes(header[4:8], "little")
+    file.seek(declared)
+    unfinished = declared + 1 < size and not file.read(8).startswith(_TAGS)
+    options = {
         "ignore_length": str(int(unfinished and header.startswith(b"RIFF"))),
         # Searching 16-bit samples for a hidden surround stream takes ten times as long as
         # reading a short file.
         "max_probe_packets": "1",
     }
+    # Some writers count the header twice.
+    return options, size + 64 < declared < _UNKNOWN_LENGTH

@@ -1,29 +1,31 @@
 """A span of a file's sound track, cut at the exact sample."""
 
+import logging
 import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
 import numpy as np
-from av.stream import Discard, Disposition
 from numpy.typing import NDArray
 
 from speakerid.audio.blocks import convert
-from speakerid.audio.containers import open_container
+from speakerid.audio.clock import TOLERANCE, keep_time
 from speakerid.audio.files import Clip
+from speakerid.audio.tracks import RUN_UP, Track, chosen
 from speakerid.errors import AudioError
-from speakerid.units import Floats
+from speakerid.units import RATE, Floats
 
 _BATCH = 1 << 16
 """Samples gathered before NumPy sees them: a codec's own frames are too short to be worth it."""
 
-_RUN_UP = 1.0
-"""Seconds decoded ahead of a span, because a lossy frame depends on those before it."""
+_SLACK = 1.0
+"""Seconds by which a span may run past the end without a word, as rounded labels do."""
 
 _FAR = 30.0
 """A file stays open after a span that starts later than this, in case the next is in it too.
@@ -37,103 +39,81 @@ _TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl":
 _kept = threading.local()
 
 
-class Track:
-    """The sound track that a clip names, or the one that a player would choose, in an open file."""
-
-    def __init__(self, clip: Clip, data: bytes | BinaryIO | None) -> None:
-        self.container = open_container(clip.path, data)
-        tracks = self.container.streams.audio
-        if not tracks:
-            raise AudioError("It has no sound track; give a file with audio in it.")
-        default = next((one for one in tracks if one.disposition & Disposition.default), tracks[0])
-        self.stream = (
-            default if clip.track is None else tracks[_chosen("track", clip.track, len(tracks))]
-        )
-        self.is_default = self.stream is default
-        self.channels = codec.layout.nb_channels if (codec := self.stream.codec_context) else 0
-        stated = self.container.duration
-        self.stated_seconds = stated / av.time_base if stated and stated > 0 else None
-        for other in self.container.streams:
-            if other.index != self.stream.index:
-                other.discard = Discard.all
-        self.origin: float | None = None
-
-    def frames(self) -> Iterator[av.AudioFrame]:
-        """What can be decoded from here on. Damage is an error only if nothing else is there."""
-        damage: av.FFmpegError | None = None
-        found = False
-        try:
-            for packet in self.container.demux(self.stream):
-                try:
-                    for frame in packet.decode():
-                        found = True
-                        yield frame
-                except av.FFmpegError as error:
-                    damage = error
-        except av.FFmpegError as error:
-            if isinstance(error, OSError):
-                raise AudioError(f"{error.strerror}; copy the file again.") from error
-            damage = error
-        if damage and not found:
-            raise AudioError(
-                "Its audio is damaged or in an unsupported encoding; convert it to 16-bit WAV."
-            ) from damage
-
-    def seek(self, start: float) -> tuple[float, Iterator[av.AudioFrame]] | None:
-        """Frames from a little before `start`, with their time; None if that cannot be found."""
-        # A compressed WAV file is placed by its stated bit rate, which drifts by seconds an hour.
-        codec = self.stream.codec_context
-        if not codec or (self.container.format.name == "wav" and not codec.name.startswith("pcm")):
-            return None
-        if self.origin is None:
-            first = next(self.frames(), None)
-            self.origin = first.time if first else None
-        if self.origin is None or not self.stream.time_base:
-            return None
-        try:
-            target = (self.origin + start - _RUN_UP) / float(self.stream.time_base)
-            self.container.seek(int(target), stream=self.stream)
-            frames = self.frames()
-            first = next(frames, None)
-        except (av.FFmpegError, OverflowError, AudioError):
-            return None
-        if first is None or first.time is None or first.time - self.origin > start - _RUN_UP / 2:
-            return None
-        return first.time - self.origin, chain([first], frames)
-
-
 def decode_span(clip: Clip, data: bytes | BinaryIO | None) -> Iterator[Floats]:
-    """A clip as 16 kHz mono blocks; `data` stands in for its file."""
+    """A clip as 16 kHz mono blocks; `data` stands in for its file. What is missing is logged."""
     start, end = clip.start or 0.0, clip.end or math.inf
     key = _identity(clip) if start > _FAR and data is None else None
     kept_key, track = vars(_kept).pop("file", (None, None))
     if key is None or key != kept_key:
-        track = Track(clip, data)
-    found = track.seek(start) if start > 2 * _RUN_UP else (0.0, track.frames())
+        track = Track(clip.path, data, clip.track)
+    found = track.seek(start) if start > 2 * RUN_UP else (0.0, track.frames())
     if found is None:
-        track = Track(clip, data)
+        track = Track(clip.path, data, clip.track)
     time, frames = found or (0.0, track.frames())
-    empty = True
-    for rate, run in groupby(_cut(frames, time, start, end), key=lambda batch: batch[0]):
-        empty = False
-        yield from convert((_channel(samples, clip.channel) for _, samples in run), rate)
+    cutter = _Cutter(start, end, clip.channel, time)
+    pieces = cutter.cut(keep_time(frames, time, track.origin, track.seconds or math.inf))
+    for rate, run in groupby(pieces, key=lambda piece: piece[0]):
+        yield from convert((samples for _, samples in run), rate)
+    losses = list(_losses(clip, track, cutter))
     if key and found:
         _kept.file = key, track
     else:
         track.container.close()
-    if empty and start:
+    if start and cutter.time <= start:
         raise AudioError(f"It ends before {start:g} s; give an earlier start.")
+    for loss in losses:
+        logging.getLogger(__name__).warning("%s %s", clip.path, loss)
 
 
-def _chosen(kind: str, number: int, count: int) -> int:
-    if number >= count:
-        choice = "leave the choice out" if count == 1 else f"choose from 0 to {count - 1}"
-        raise AudioError(f"It has no {kind} {number}, as they count from 0; {choice}.")
-    return number
+@dataclass
+class _Cutter:
+    """Cuts a span out of frames that begin at `time`, which then follows the reading."""
+
+    start: float
+    end: float
+    channel: int | None
+    time: float
+    dropouts: float = 0.0
+
+    def cut(self, timed: Iterable[av.AudioFrame | float]) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Batches of (rate, samples). Joined files can change their form midway."""
+        for form, group in groupby(timed, key=_form):
+            run: Iterator[Any] = group
+            rate = form[0] if form else RATE
+            position = round(self.time * rate)
+            first, last = (round(min(edge, 1e12) * rate) for edge in (self.start, self.end))
+            batches = map(self._channel, _batches(run, last - position)) if form else _silence(run)
+            for batch in batches:
+                if len(wanted := batch[max(first - position, 0) : max(last - position, 0)]):
+                    self.dropouts += 0 if form or not self.time else len(wanted) / rate
+                    yield rate, wanted
+                position += len(batch)
+                if position >= last:
+                    self.time = self.end
+                    return
+            self.time = position / rate
+
+    def _channel(self, frame: av.AudioFrame) -> NDArray[Any]:
+        """The chosen channel, or all of them for `convert` to mix."""
+        samples = _samples(frame)
+        if self.channel is None:
+            return samples
+        return samples[:, chosen("channel", self.channel, samples.shape[1])]
 
 
-def _channel(samples: NDArray[Any], number: int | None) -> NDArray[Any]:
-    return samples if number is None else samples[:, _chosen("channel", number, samples.shape[1])]
+def _losses(clip: Clip, track: Track, cutter: _Cutter) -> Iterator[str]:
+    """What of the file, or of the span that was asked for, has not been read."""
+    if clip.track is None and track.choices > 1:
+        yield (
+            f"has {track.choices} sound tracks, and only track {track.number} is read: "
+            "choose another with --track."
+        )
+    if (lost := max(cutter.dropouts, track.undecoded)) > 2 * TOLERANCE:
+        yield f"lacks {lost:.1f} s of audio, in dropouts or damaged parts."
+    if cutter.time < cutter.end and track.is_cut_short(cutter.time):
+        yield f"is cut short or damaged: nothing after {cutter.time:.1f} s can be read."
+    elif clip.end and clip.end > cutter.time + _SLACK:
+        yield f"ends at {cutter.time:.1f} s, so the span up to {clip.end:g} s is cut there."
 
 
 def _identity(clip: Clip) -> tuple[object, ...] | None:
@@ -153,24 +133,15 @@ def _identity(clip: Clip) -> tuple[object, ...] | None:
     )
 
 
-def _cut(
-    frames: Iterable[av.AudioFrame], time: float, start: float, end: float
-) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Batches of (rate, samples) within the span. Joined files can change their form midway."""
-    for (rate, _, _), run in groupby(frames, key=_form):
-        position = round(time * rate)
-        first, last = (round(min(seconds, 1e12) * rate) for seconds in (start, end))
-        for batch in _batches(run, last - position):
-            if len(wanted := _samples(batch)[max(first - position, 0) : max(last - position, 0)]):
-                yield rate, wanted
-            position += batch.samples
-            if position >= last:
-                return
-        time = position / rate
+def _form(piece: av.AudioFrame | float) -> tuple[int, str, av.AudioLayout] | None:
+    return (
+        None if isinstance(piece, float) else (piece.sample_rate, piece.format.name, piece.layout)
+    )
 
 
-def _form(frame: av.AudioFrame) -> tuple[int, str, av.AudioLayout]:
-    return frame.sample_rate, frame.format.name, frame.layout
+def _silence(gaps: Iterable[float]) -> Iterator[Floats]:
+    """Zeros that take no memory, however long the gap."""
+    return (np.broadcast_to(np.float32(0), round(seconds * RATE)) for seconds in gaps)
 
 
 def _batches(frames: Iterable[av.AudioFrame], needed: int) -> Iterator[av.AudioFrame]:
@@ -188,7 +159,8 @@ def _batches(frames: Iterable[av.AudioFrame], needed: int) -> Iterator[av.AudioF
 def _samples(frame: av.AudioFrame) -> NDArray[Any]:
     """The frame as (samples, channels). PyAV's own conversion lacks 64-bit integers."""
     kind = _TYPES[frame.format.packed.name]
-    planes: Sequence[Any] = frame.planes  # NumPy's types do not know them as buffers.
+    # From eight channels up, PyAV 15 lists planes that do not exist.
+    planes: Sequence[Any] = frame.planes[: frame.layout.nb_channels]
     if frame.format.is_planar:
         samples = np.stack([np.frombuffer(plane, kind, frame.samples) for plane in planes]).T
     else:

@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from speakerid.audio.blocks import limit
 from speakerid.errors import AudioError, InputError
 from speakerid.units import Floats
 
@@ -68,22 +69,22 @@ def decode(source: Clip | str | os.PathLike[str]) -> Iterator[Floats]:
     return _decode(_as_clip(source), None)
 
 
-def read(source: Clip | str | os.PathLike[str]) -> Floats:
-    """All the samples of `decode` in one array."""
-    return np.concatenate([np.empty(0, np.float32), *decode(source)])
+def read(source: Clip | str | os.PathLike[str], seconds: float | None = None) -> Floats:
+    """The samples of `decode` in one array: all of them, or at most the first `seconds`."""
+    return np.concatenate([np.empty(0, np.float32), *limit(decode(source), seconds)])
 
 
 def track_info(source: Clip | MemoryClip | str | os.PathLike[str]) -> TrackInfo:
     """What the header says of a file's default sound track, or of the one that a clip names."""
-    from speakerid.audio.decoder import Track
+    from speakerid.audio.tracks import Track
 
     clip, data = (
         (source.part, source.data) if isinstance(source, MemoryClip) else (_as_clip(source), None)
     )
     with _naming(clip):
-        track = Track(clip, data)
+        track = Track(clip.path, data, clip.track)
     with track.container:
-        return TrackInfo(track.channels, track.stated_seconds, track.is_default)
+        return TrackInfo(track.channels, track.seconds, track.is_default)
 
 
 def _as_clip(source: Clip | str | os.PathLike[str]) -> Clip:

@@ -237,15 +237,12 @@ def check_output(output: Path, *inputs: str | Path) -> None:
     Audio without a header and damaged models cannot be told by their contents. So an output
     replaces only the kinds of file that we write: text, NumPy arrays and pictures.
     """
-    from speakerid.audio import is_audio_name
+    from speakerid.audio.folders import is_audio_name, is_text
 
     if not (output.is_file() and output.stat().st_size):
         return
     with output.open("rb") as file:
-        head = file.read(1 << 16)
-    # The last character may be cut in two.
-    text = head.decode(errors="replace")[:-1]
-    is_ours = head.startswith(_OWN_FORMATS) or not ("\0" in text or "\ufffd" in text)
+        is_ours = file.read(8).startswith(_OWN_FORMATS) or is_text(output)
     is_input = any(Path(source).exists() and output.samefile(source) for source in inputs)
     if is_input or not is_ours or is_audio_name(output.name) or output.suffix == ".safetensors":
         raise InputError(

@@ -3,12 +3,13 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from speakerid.audio import Clip, decode, read, rechunk
+from speakerid.audio.blocks import limit
 from speakerid.errors import InputError
 from speakerid.evaluation import channels
 from speakerid.units import RATE, STEP, Floats
@@ -35,10 +36,7 @@ class Degradation:
     seconds: float | None = None
 
     def __call__(self, clip: Clip) -> Iterator[Floats]:
-        if self.seconds is not None:
-            end = (clip.start or 0) + self.seconds
-            clip = replace(clip, end=min(end, clip.end or end))
-        return self.alter(decode(clip))
+        return self.alter(limit(decode(clip), self.seconds))
 
     def alter(self, blocks: Iterable[Floats]) -> Iterator[Floats]:
         for piece in rechunk(blocks, PIECE):
@@ -74,7 +72,7 @@ def _amount(kind: str, text: str) -> float:
 
 
 def _response(path: str) -> Floats:
-    response = read(Clip(path, end=LONGEST_RESPONSE + 1))
+    response = read(path, LONGEST_RESPONSE + 1)
     if not response.any() or len(response) > LONGEST_RESPONSE * RATE:
         raise InputError(
             f"{path} is silent or longer than {LONGEST_RESPONSE} s: give a room's impulse response."

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speakerid import Recognizer, demo
-from speakerid.audio import Clip, decode, decoder, find_audio, read
+from speakerid.audio import Clip, decode, decoder, find_audio, read, tracks
 from speakerid.errors import AudioError, InputError
 
 
@@ -204,10 +204,8 @@ def test_late_spans_share_one_opening_and_decode_little_until_the_file_changes(
 ):
     path = str(encode(tmp_path / "a.flac", speech, "flac"))
     opened, decoded = [], []
-    open_container, samples = decoder.open_container, decoder._samples
-    monkeypatch.setattr(
-        decoder, "open_container", lambda *p: opened.append(p) or open_container(*p)
-    )
+    open_container, samples = tracks.open_container, decoder._samples
+    monkeypatch.setattr(tracks, "open_container", lambda *p: opened.append(p) or open_container(*p))
     monkeypatch.setattr(decoder, "_samples", lambda f: decoded.append(f.samples) or samples(f))
     for start in (31, 34, 32):
         assert read(Clip(path, start, start + 1)).any()

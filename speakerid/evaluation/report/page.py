@@ -5,7 +5,7 @@ import io
 import wave
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -158,9 +158,8 @@ def _worst(mistakes: list[Mistake]) -> list[Mistake]:
 
 
 def _sound(clip: Clip) -> str | None:
-    end = (clip.start or 0) + AUDIO_SECONDS
     try:
-        samples = read(replace(clip, end=min(end, clip.end or end)))
+        samples = read(clip, AUDIO_SECONDS)
     except AudioError:
         return None
     content = io.BytesIO()
