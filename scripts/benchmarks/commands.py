@@ -29,7 +29,9 @@ def sherpa(job: str, store: Path, audio: Path, setting: str) -> Run:
 
 
 def enroll_corpus(corpus: Path, model: Path, *options: object, **env: str) -> Run:
+    """With the default front end, whose encoder is the peer's."""
     model.unlink(missing_ok=True)
+    env["SPEAKERID_ENCODER"] = str(ENCODER)
     return run(*SPEAKERID, "enroll", "--corpus", corpus, "--model", model, *options, env=env)
 
 
@@ -93,7 +95,7 @@ def time_adding(report: Report, model: Path, audio: Path, rounds: int) -> None:
 def time_identifying(
     report: Report, audio: Path, models: dict[str, Path], settings: list[str], rounds: int
 ) -> None:
-    store = models["MFCC"].with_suffix(".npz")
+    store = models["neural"].with_suffix(".npz")
     contenders = {name: partial(identify, audio, model) for name, model in models.items()}
     contenders |= {name: partial(sherpa, "identify", store, audio, name) for name in settings}
     runs = in_runs(contenders, rounds)
@@ -108,18 +110,20 @@ def time_identifying(
         report.add(beside(work, sides, f"; the same name for {same:.1%}"))
 
 
-def time_first_run(report: Report, corpus: Path, setting: str) -> None:
+def time_first_run(report: Report, corpus: Path) -> None:
+    """The first run compiles the solver and the encoder; it does not download one."""
     with tempfile.TemporaryDirectory() as empty:
-        first = enroll_corpus(corpus, Path(empty, "first.safetensors"), NUMBA_CACHE_DIR=empty)
-        peer = sherpa("enroll", Path(empty, "first.npz"), corpus, setting)
-    work = f"enroll --corpus, {corpus.name} speakers, first run after installation"
-    report.add(beside(work, {"ours": [first], setting: [peer]}))
+        caches = {"NUMBA_CACHE_DIR": empty, "HF_ASSETS_CACHE": empty}
+        enroll = partial(enroll_corpus, corpus, Path(empty, "team.safetensors"), **caches)
+        first, later = enroll().seconds, statistics.median(enroll().seconds for _ in range(3))
+    work = f"enroll --corpus, {corpus.name} speakers"
+    times = {"First after installation (s)": first, "Later (s)": later}
+    report.figures({"Work": work, **times, "Times as long": first / later})
 
 
 def main(argv: list[str] | None = None) -> None:
     args = harness.parser(__doc__).parse_args(argv)
     rounds = 1 if args.quick else args.rounds
-    long_rounds = rounds if args.full else 1
     speakers = sorted((SPEECH / "enroll").iterdir())[: 4 if args.quick else None]
     few = 3 if args.quick else 10
     report = Report("Commands", args.json)
@@ -133,20 +137,20 @@ def main(argv: list[str] | None = None) -> None:
                 [SPEECH / "same-chapter", SPEECH / "other-chapter"], Path(scratch, "clips")
             )
         models = {
-            "MFCC": large.with_suffix(".safetensors"),
-            "neural": Path(scratch, "n.safetensors"),
+            "neural": large.with_suffix(".safetensors"),
+            "MFCC": Path(scratch, "mfcc.safetensors"),
         }
         both = list(SHERPA_SETTINGS)
 
         enroll_corpus(small, small.with_suffix(".safetensors"))  # Fills the caches.
         faster = time_enrolling(report, small, both, rounds)
-        time_enrolling(report, large, [faster], long_rounds)
+        time_enrolling(report, large, [faster], rounds)
         time_adding(report, small.with_suffix(".safetensors"), speakers[few], rounds)
-        enroll_corpus(large, models["neural"], "--features", "neural", "--encoder", ENCODER)
+        enroll_corpus(large, models["MFCC"], "--features", "mfcc")
         time_identifying(report, min(clips.rglob("*.flac")), models, both, 3 * rounds)
-        time_identifying(report, clips, models, [faster], long_rounds)
+        time_identifying(report, clips, models, [faster], rounds)
         if not args.quick:
-            time_first_run(report, small, faster)
+            time_first_run(report, small)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What a team of 1,000 costs beside one of 100.
 
-The teams are real voices at several pitches and speeds, so they show cost and nothing else.
+The teams are real voices at several pitches and speeds, so they show cost and nothing else. The
+front end is MFCC, since the encoder's time would hide the part that grows with the team.
 """
 
 import tempfile
@@ -44,7 +45,7 @@ def write_team(folder: Path, size: int, sources: list[Path]) -> Path:
 
 def measure(corpus: Path, newcomer: Path, clip: Path, rounds: int) -> dict[str, float]:
     model = corpus.with_suffix(".safetensors")
-    enrolling = enroll_corpus(corpus, model)
+    enrolling = enroll_corpus(corpus, model, "--features", "mfcc")
     adding = [add_by_command(model, newcomer) for _ in range(rounds)]
     scoring = [identify(clip, model) for _ in range(rounds)]
     team = Recognizer.load(model)

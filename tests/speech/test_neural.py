@@ -3,15 +3,17 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speakerid.audio import read
 from speakerid.errors import ModelError
-from speakerid.features.encoders import MAX_ENCODER_BYTES
+from speakerid.features.encoders import MAX_ENCODER_BYTES, read_encoder
 from speakerid.features.fbank import Filterbanks
 from speakerid.features.neural import NeuralFrontEnd
+from speakerid.features.runtime import OnnxNetwork
 from speakerid.units import RATE, STEP
 
 
@@ -45,10 +47,11 @@ def rows_of(samples):
     return Filterbanks().push(samples, None)
 
 
-def cosines_with_sherpa(path, clips):
+def cosines_with_sherpa(path, clips, stored=None):
     sherpa = pytest.importorskip("sherpa_onnx")
     peer = sherpa.SpeakerEmbeddingExtractor(sherpa.SpeakerEmbeddingExtractorConfig(model=str(path)))
-    ours = NeuralFrontEnd({}, str(path)).embed([rows_of(clip) for clip in clips])
+    front_end = NeuralFrontEnd(stored or {}, str(path))
+    ours = front_end.embed([front_end.start().push(clip, None) for clip in clips])
     for clip, vector in zip(clips, ours, strict=True):
         stream = peer.create_stream()
         stream.accept_waveform(RATE, clip)
@@ -69,17 +72,50 @@ def test_vectors_match_at_other_lengths_once_its_runtime_pools_rightly(edited, t
     assert min(cosines_with_sherpa(path, clips)) >= 0.99
 
 
-def test_our_runtime_pools_a_part_segment_rightly(front_end, edited, talks):
+def test_our_runtime_pools_a_part_segment_rightly(encoder, edited):
     path = edited(b"count_include_pad\x18\x01", b"count_include_pad\x18\x00")
-    windows = [rows_of(talks[0])[:21]]
-    expected = NeuralFrontEnd({}, str(path)).embed(windows)
-    np.testing.assert_allclose(front_end.embed(windows), expected, atol=1e-4)
+    window = np.random.default_rng(0).normal(size=(1, 209, 80)).astype(np.float32)
+    ours, expected = (OnnxNetwork(read_encoder(str(one))).run(window) for one in (encoder, path))
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
-def test_an_encoder_of_unscaled_uncentred_input_gets_what_sherpa_onnx_gives_it(edited, talks):
-    path = edited(b"normalize_samples\x12\x011", b"normalize_samples\x12\x010")
-    path.write_bytes(path.read_bytes().replace(b"feature_normalize", b"ignored_normalize"))
-    assert min(cosines_with_sherpa(path, [talks[0][: 4 * RATE]])) >= 0.99
+def wespeaker_embedding(path, samples):
+    """What WeSpeaker's infer_onnx.py computes, with Kaldi's features from another library."""
+    kaldi = pytest.importorskip("kaldi_native_fbank")
+    options = kaldi.FbankOptions()
+    options.frame_opts.dither, options.frame_opts.window_type = 0, "hamming"
+    options.mel_opts.num_bins = 80
+    bank = kaldi.OnlineFbank(options)
+    bank.accept_waveform(RATE, samples * 2**15)
+    frames = np.array([bank.get_frame(index) for index in range(bank.num_frames_ready)])
+    return frames, OnnxNetwork(read_encoder(path)).run((frames - frames.mean(axis=0))[None])[0]
+
+
+@pytest.fixture(scope="module")
+def wespeaker(encoder, tmp_path_factory):
+    """CAM++ with the metadata that sherpa-onnx gives WeSpeaker's models."""
+    model, path = onnx.load(encoder), tmp_path_factory.mktemp("wespeaker") / "encoder.onnx"
+    metadata = {"framework": "wespeaker", "sample_rate": "16000", "output_dim": "192"}
+    onnx.helper.set_model_props(model, metadata | {"normalize_samples": "0", "language": "English"})
+    onnx.save(model, path)
+    return str(path)
+
+
+def test_a_wespeaker_encoder_gets_its_makers_features(wespeaker, talks):
+    front_end = NeuralFrontEnd(NeuralFrontEnd({}, wespeaker).settings, None)
+    rows = front_end.start().push(talks[1], None)
+    # Our third frame is the first that lies wholly in the audio; it begins at sample 40.
+    frames, theirs = wespeaker_embedding(wespeaker, talks[1][40:])
+    ours = rows.reshape(-1, 80)[2:] + 2 * np.log(2**15)
+    np.testing.assert_allclose(ours, frames[: len(ours)], atol=0.01)
+    assert front_end.embed([rows])[0] @ theirs / np.linalg.norm(theirs) > 0.995
+
+
+def test_a_format_1_model_keeps_the_features_that_its_embeddings_had(wespeaker, talks):
+    stored = {"encoder": wespeaker, "sha256": read_encoder(wespeaker).sha256}
+    for place in (None, wespeaker):
+        assert NeuralFrontEnd(stored, place).settings == stored
+    assert min(cosines_with_sherpa(wespeaker, [talks[0][: 4 * RATE]], stored)) >= 0.99
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from speakerid.features.campplus.network import Program, pack
-from speakerid.features.campplus.operations import PROCESSORS, supported
+from speakerid.features.campplus.network import Program
+from speakerid.features.campplus.operations import PROCESSORS, Bytes, supported
+from speakerid.features.campplus.weights import pack
 from speakerid.features.encoders import EncoderFile
 from speakerid.features.fbank import BANDS
 from speakerid.features.hub import assets_folder
@@ -37,7 +37,7 @@ class _Build(NamedTuple):
 
     metadata: Mapping[str, str]
     code: bytes
-    weights: NDArray[np.uint8]
+    weights: Bytes
 
 
 class CompiledNetwork:
@@ -53,7 +53,7 @@ class CompiledNetwork:
         self._engine.finalize_object()
         address = self._engine.get_function_address("run")
         self._run: Callable[[int], None] = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
-        self._spare: list[NDArray[np.uint8]] = []
+        self._spare: list[Bytes] = []
 
     def run(self, windows: Floats) -> Floats:
         """The outputs for windows of one length, [batch, frames, 80]."""
@@ -76,7 +76,9 @@ class CompiledNetwork:
 def cached(sha256: str, processor: str | None = None) -> CompiledNetwork | None:
     """The encoder with this hash, if ``compiled`` has left its code for this processor."""
     with suppress(OSError):
-        if (processor := processor or next(supported(), None)) and (build := _read(sha256, processor)):
+        if (processor := processor or next(supported(), None)) and (
+            build := _read(sha256, processor)
+        ):
             return CompiledNetwork(build, processor) if build.code else None
     return None
 
@@ -131,7 +133,7 @@ def _target(processor: str) -> Any:
     return target.create_target_machine(cpu="x86-64", features=features, jit=True)
 
 
-def _aligned(size: int) -> NDArray[np.uint8]:
+def _aligned(size: int) -> Bytes:
     """Bytes that start at a cache line."""
     memory = np.zeros(size + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:size]

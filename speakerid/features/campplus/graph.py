@@ -27,6 +27,10 @@ def convolutions(content: bytes) -> list[Convolution]:
     graph = onnx.load_model_from_string(content).graph
     tensors = {tensor.name: tensor for tensor in graph.initializer}
     readers = Counter(name for node in graph.node for name in node.input)
+
+    def array(name: str) -> Floats:
+        return to_array(tensors[name]).astype(np.float32, copy=False)
+
     found: list[Convolution] = []
     norm = output = None
     for node in graph.node:
@@ -37,11 +41,11 @@ def convolutions(content: bytes) -> list[Convolution]:
         elif node.op_type == "Squeeze" and node.input[0] == output:
             output = node.output[0]
         elif node.op_type == "Conv":
-            weights, *bias = (to_array(tensors[name]) for name in node.input[1:])
+            weights, *bias = (array(name) for name in node.input[1:])
             found.append(Convolution(weights, sum(bias, np.zeros(len(weights), "f")), norm))
             norm, output = None, node.output[0]
         elif node.op_type == "BatchNormalization":
-            gamma, beta, mean, variance = (to_array(tensors[name]) for name in node.input[1:])
+            gamma, beta, mean, variance = (array(name) for name in node.input[1:])
             epsilon = next((one.f for one in node.attribute if one.name == "epsilon"), 1e-5)
             scale = gamma / np.sqrt(variance + epsilon)
             shift = beta - mean * scale

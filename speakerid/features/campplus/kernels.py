@@ -1,5 +1,7 @@
-"""Machine code for the operations. Numba could express it, but takes longer to load than a command
-takes to run, so it is written for LLVM itself and kept as an object file."""
+"""The operations as LLVM code.
+
+Numba could express them, but takes longer to load than a whole command takes to run.
+"""
 
 from itertools import product
 from types import SimpleNamespace
@@ -43,7 +45,7 @@ def module(processor: Processor) -> Any:
     f = Function(code, "run")
     with f.loop(f.argument.load(I64)) as index:
         record = f.argument + (index + 1) * (8 * RECORD)
-        for number, kind in enumerate(OPERATIONS, 1):
+        for number, kind in enumerate(OPERATIONS):
             with f.when(record.load(I64), "==", number):
                 f.call(kind.__name__, None, record)
     f.end()
@@ -58,37 +60,37 @@ def _quantise(f: Function, op: Any, processor: Processor) -> None:
         with f.loop(size, 32) as offset:
             (start + offset).store(f.constant(Vector(I16, 16), 0))
 
-    def read(line: Value, number: Value, normalised: bool) -> Value:
-        x = (op.source + line * op.source_line + number * 4).load(floats)
+    def read(row: Value, column: Value, normalised: bool) -> Value:
+        x = (op.source + row * op.source_row + column * 4).load(floats)
         if not normalised:
             return x
-        scale, shift = ((start + number * 4).load(floats) for start in (op.scale, op.shift))
+        scale, shift = ((start + column * 4).load(floats) for start in (op.scale, op.shift))
         return _fma(f, x, scale, shift)
 
-    stride = op.numbers * 2 + op.gap
+    stride = op.columns * 2 + op.gap
     clear(op.target, op.margin)
-    clear(op.target + op.margin + op.lines * stride, op.margin)
+    clear(op.target + op.margin + op.rows * stride, op.margin)
     for relation, normalised in (("==", False), ("!=", True)):
         with f.when(op.scale, relation, 0):
             peaks = [Variable(f.constant(floats, 1e-20)) for _ in unrolled]
-            with f.loop(op.lines) as line, f.loop(op.numbers, 32) as number:
+            with f.loop(op.rows) as row, f.loop(op.columns, 32) as column:
                 for peak, part in zip(peaks, unrolled, strict=True):
-                    peak.value = peak.value.max(read(line, number + part, normalised))
+                    peak.value = peak.value.max(read(row, column + part, normalised))
             for peak in peaks[1:]:
                 peaks[0].value = peaks[0].value.max(peak.value)
             unit = f.call(f"llvm.vector.reduce.fmax.v{lanes}f32", F32, peaks[0].value) / PEAK
             op.unit.store(unit)
             gain, half = (f.constant(F32, 1) / unit).splat(lanes), f.constant(floats, 0.5)
-            with f.loop(op.lines) as line:
-                target = op.target + op.margin + line * stride
-                with f.loop(op.numbers, 32) as number:
+            with f.loop(op.rows) as row:
+                target = op.target + op.margin + row * stride
+                with f.loop(op.columns, 32) as column:
                     for part in unrolled:
-                        x = _fma(f, read(line, number + part, normalised).max(0), gain, half)
+                        x = _fma(f, read(row, column + part, normalised).max(0), gain, half)
                         whole = x.cast("fptosi", Vector(I32, lanes))
-                        (target + (number + part) * 2).store(
+                        (target + (column + part) * 2).store(
                             whole.cast("trunc", Vector(I16, lanes))
                         )
-                clear(target + op.numbers * 2, op.gap)
+                clear(target + op.columns * 2, op.gap)
 
 
 def _convolve(f: Function, op: Any, processor: Processor) -> None:

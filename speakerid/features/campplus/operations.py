@@ -2,17 +2,22 @@
 
 Activations are float32, a row of channels for each position. ``Quantise`` turns them into 16-bit
 integers for ``Convolve``, since x86 multiplies twice as many of those at once. An operation is a
-record of addresses and of sizes, which count bytes unless they say what they count.
+record of addresses, of counts, and of strides in bytes such as ``source_row``.
 """
 
 import platform
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+
 PEAK = 2**12 - 1
 """The largest quantised activation. The rest of a 32-bit sum's range goes to the weights."""
 TILE_ROWS = 5
-"""Rows that are convolved at once. A window's rows are a multiple of it in every layer."""
+"""Rows that are convolved at once. Whole steps give a multiple of it in every layer."""
 SEGMENT = 100
 """Rows of a segment, over which the context-aware masks pool."""
 
@@ -50,46 +55,47 @@ class Quantise(NamedTuple):
     """``max(source * scale + shift, 0)`` as integers up to ``PEAK``; their unit goes to ``unit``.
 
     Without ``scale`` the source is taken as it is. The target has ``margin`` bytes of zeros at
-    both ends and ``gap`` after each line, which are the next convolution's padding.
+    both ends and ``gap`` after each row, which are the next convolution's padding.
     """
 
     source: int
+    rows: int
+    columns: int
+    source_row: int
     target: int
     unit: int
-    scale: int
-    shift: int
-    lines: int
-    numbers: int
-    source_line: int
-    margin: int
-    gap: int
+    scale: int = 0
+    shift: int = 0
+    margin: int = 0
+    gap: int = 0
 
 
 class Convolve(NamedTuple):
     """``target = source @ weights * unit * scale * sigmoid(mask) + bias + residual``.
 
-    An output row reads ``taps`` runs of ``run`` bytes. ``mask`` and ``residual`` may be absent,
-    and ``rectify`` adds a ReLU. Rows are computed up to a multiple of ``TILE_ROWS``.
+    The target is ``lines`` of ``rows``, and each row reads ``taps`` runs of ``run`` bytes. ``mask``
+    and ``residual`` may be absent, and ``rectify`` adds a ReLU. Rows are written up to a multiple
+    of ``TILE_ROWS``.
     """
 
-    source: int
     target: int
-    unit: int
+    rows: int
+    columns: int
+    target_row: int
     weights: int
     scale: int
     bias: int
-    mask: int
-    residual: int
-    lines: int
-    rows: int
-    columns: int
+    unit: int
     taps: int
     run: int
-    source_line: int
+    source: int
     source_row: int
-    source_tap: int
-    target_row: int
-    rectify: int
+    source_tap: int = 0
+    source_line: int = 0
+    lines: int = 1
+    mask: int = 0
+    residual: int = 0
+    rectify: int = True
 
 
 class Pool(NamedTuple):
@@ -103,5 +109,7 @@ class Pool(NamedTuple):
 
 OPERATIONS = (Quantise, Convolve, Pool)
 RECORD = 1 + max(len(kind._fields) for kind in OPERATIONS)
-"""64-bit words of an operation in a program: its place in ``OPERATIONS`` from 1, and its fields."""
-ADDRESSES = frozenset(Convolve._fields[:8]) | {"shift"}
+"""64-bit words of an operation in a program: its place in ``OPERATIONS``, then its fields."""
+ADDRESSES = {"source", "target", "unit", "weights", "scale", "shift", "bias", "mask", "residual"}
+WEIGHTS, SCRATCH = 1 << 40, 2 << 40
+"""Where a program takes its two memories to start, until it is given their real addresses."""
