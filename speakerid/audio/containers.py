@@ -45,9 +45,10 @@ def open_container(path: str, data: bytes | BinaryIO | None) -> tuple[InputConta
         if file:
             file.seek(0)
         # Without the prefix, FFmpeg takes whatever comes before a colon as a protocol.
-        return av.open(
+        container: InputContainer = av.open(
             file or f"file:{path}", "r", form, container_options=_OPTIONS | options, **_ANY_TAGS
         )
+        return container
 
     try:
         with nullcontext(file) if file else _open_regular(path) as contents:

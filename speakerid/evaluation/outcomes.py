@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from speakerid.errors import AudioError
-from speakerid.evaluation.corpora import Entry
+from speakerid.evaluation.corpora import Entry, match_labels
 from speakerid.evaluation.work import Heard
 from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.recognizer import Recognizer
@@ -46,16 +46,6 @@ class Outcome:
     def named(self) -> str | None:
         """The answer at the model's threshold."""
         return self.best if self.status == "identified" else None
-
-
-def match_labels(labels: Iterable[str], speakers: Sequence[str]) -> dict[str, str]:
-    """The enrolled name of each label that has one.
-
-    Letter case cannot tell two enrolled speakers apart, and RTTM has underscores for spaces.
-    """
-    names = {name.casefold().replace(" ", "_"): name for name in speakers}
-    names |= {name.casefold(): name for name in speakers}
-    return {label: names[label.casefold()] for label in labels if label.casefold() in names}
 
 
 def judge_entries(

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from speakerid.audio import Clip
 from speakerid.errors import AudioError
 from speakerid.evaluation import notes
-from speakerid.evaluation.corpora import Entry
+from speakerid.evaluation.corpora import Entry, match_labels
 from speakerid.evaluation.corpora.rttm import Meeting
 from speakerid.evaluation.metrics import timelines
-from speakerid.evaluation.metrics.spans import Span
-from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries, match_labels
+from speakerid.evaluation.metrics.spans import STRANGER, Span
+from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries
 from speakerid.evaluation.result import Evaluation, conclude
 from speakerid.evaluation.summary import Figures, Summary
 from speakerid.evaluation.work import LOCAL, Workers
@@ -60,18 +60,22 @@ def _timeline_figures(
     """The error rates outside the stretches that were enrolled."""
     enrolled = defaultdict(list)
     for clip in (outcome.entry.clip for outcome in outcomes if outcome.status == ENROLLED):
-        enrolled[clip.path].append(Span(clip.start or 0, clip.end or 0, ""))
-    fair = {outcome.entry.clip.path for outcome in outcomes if outcome.counted}
-    meetings = [meeting for meeting in meetings if meeting.path in fair]
+        enrolled[clip.path, clip.channel].append((clip.start or 0, clip.end or 0))
+    fair = {(o.entry.clip.path, o.entry.clip.channel) for o in outcomes if o.counted}
+    meetings = [
+        one.without(enrolled[key])
+        for one in meetings
+        if (key := (one.path, one.channel)) in fair or key not in enrolled
+    ]
     labels = {turn.speaker for meeting in meetings for turn in meeting.turns}
     members = match_labels(labels, team.speakers)
-    found = workers.each(partial(_timeline, team), [Clip(meeting.path) for meeting in meetings])
+    found = workers.each(partial(_timeline, team), [meeting.clip for meeting in meetings])
     return timelines.timeline_figures(
-        timelines.timeline_errors(meeting.turns, spans, members, enrolled[meeting.path])
+        timelines.timeline_errors(meeting.turns, spans, members, meeting.scored)
         for meeting, spans in zip(meetings, found, strict=True)
         if not isinstance(spans, AudioError)
     )
 
 
 def _timeline(team: Recognizer, clip: Clip) -> list[Span]:
-    return [Span(t.start, t.end, t.speaker or timelines.STRANGER) for t in team.timeline(clip)]
+    return [Span(t.start, t.end, t.speaker or STRANGER) for t in team.timeline(clip)]

@@ -72,7 +72,7 @@ def _time_blocks(entry: Entry, count: int) -> list[Entry]:
         return [entry]
     blocks = max(2, min(count, int(seconds / SHORTEST_BLOCK)))
     edges = [round((entry.clip.start or 0) + seconds * at / blocks, 3) for at in range(blocks + 1)]
-    return [replace(entry, clip=Clip(entry.clip.path, *span)) for span in pairwise(edges)]
+    return [replace(entry, clip=replace(entry.clip, start=a, end=b)) for a, b in pairwise(edges)]
 
 
 def _seconds(clip: Clip) -> float:

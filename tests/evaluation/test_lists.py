@@ -3,13 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from speakerid.audio import Clip
 from speakerid.errors import InputError
 from speakerid.evaluation.corpora import read_corpus, text
+from speakerid.evaluation.corpora.rttm import read_rttm
 from speakerid.evaluation.corpora.trials import Trial, audio_finder, read_trials
 
 
@@ -33,6 +36,8 @@ MANIFESTS = {
     "Excel": "\ufeffsep=;\r\nPATH;SPEAKER;START;END\r\nx\\a.wav;007;1,500;75\r\nx\\b.wav;NA;;\r\n",
     "title": "My clips,,\n\n,path,speaker,start,end\n,x/a.wav,007,1.5,1:15\n,,,\n,x/b.wav, NA ,,\n",
     "durations": 'file,label,offset,duration\n"x/a.wav","007","1,5",73.5\nx/b.wav,NA,,3\n',
+    "NeMo": '{"audio_filepath": "x/a.wav", "offset": 1.5, "duration": 73.5, "label": "007"}\n\n'
+    '{"audio_filepath": "x/b.wav", "duration": 3, "label": "NA", "text": "-"}\n',
     "joined": "path,speaker,start,end\nx/a.wav,007,1.5,75\npath,speaker,start,end\nx/b.wav,NA\n",
 }
 
@@ -47,6 +52,10 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
     ("content", "cause"),
     [
         ("a.wav,ada\n", "no header"),
+        ('{"wav": "a.wav", "spk": "a"}\n{"wav": "b.wav",\n', "line 2: it is not JSON"),
+        ('{"wav": "a.wav"}', "lacks a 'path' or a 'speaker'"),
+        ('{"audio_filepath": "a.wav", "label": "infer"}', "RTTM"),
+        ("path,speaker,channel\na.wav,a,both\n", "not a channel"),
         ("path,speaker\n", "labels no audio"),
         ("path,speaker\na.wav,\n", "line 2: the speaker is empty"),
         ("path,speaker\na.wav,Lovelace, Ada\n", "line 2: it has more cells"),
@@ -122,8 +131,8 @@ def test_kaldi_files_that_disagree_name_the_line(tmp_path, file, content, cause)
         read_corpus(write(tmp_path, KALDI | {f"data/test/{file}": content}))
 
 
-def turn(start, duration, name, recording="m"):
-    return f"SPEAKER {recording} 1 {start} {duration} <NA> <NA> {name} <NA> <NA>\n"
+def turn(start, duration, name, recording="m", channel=1):
+    return f"SPEAKER {recording} {channel} {start} {duration} <NA> <NA> {name} <NA> <NA>\n"
 
 
 def test_rttm_gives_the_stretches_in_which_one_person_speaks(tmp_path):
@@ -194,6 +203,7 @@ def test_a_kaldi_speaker_in_a_trial_stands_for_their_utterances(tmp_path):
 
 VALID = {
     "m.csv": MANIFESTS["clean"],
+    "m.jsonl": MANIFESTS["NeMo"],
     "m.rttm": turn(0, 2, "ada") + turn(1, 3, "ben"),
     "trials": "1 a.wav b.wav\n0 a.wav c.wav\n",
     **{name: content for name, content in KALDI.items() if name.startswith("data")},
@@ -249,3 +259,98 @@ def test_a_numbered_label_in_two_recordings_is_pointed_out(tmp_path, caplog, nam
 def test_a_folder_of_rttm_files_finds_the_audio_in_the_folder_beside_it(tmp_path):
     file = write(tmp_path, {"dev/m.rttm": turn(0, 2, "ada"), "audio/m.wav": ""})
     assert rows(file, tmp_path) == rows(file.parent, tmp_path) == [("audio/m.wav", "ada", 0, 2)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"path": "a.wav", "speaker": 7}, {"path": "b.wav", "speaker": "Zo\\u00eb"}]',
+        '[\n {"path": "a.wav",\n  "speaker": 7},\n {"path": "b.wav", "speaker": "Zoë"}\n]\n',
+        '{\n "u1": {"wav": "a.wav", "spk_id": "7"},\n "u2": {"wav": "b.wav", "spk_id": "Zoë"}\n}',
+    ],
+)
+def test_a_json_document_is_a_manifest_too(tmp_path, content):
+    found = rows(write(tmp_path, {"m.json": content}), tmp_path)
+    assert [row[:2] for row in found] == [("a.wav", "7"), ("b.wav", "Zoë")]
+
+
+@pytest.fixture
+def call(tmp_path):
+    """A folder with m.wav, which is 20 s of stereo."""
+    soundfile.write(tmp_path / "m.wav", np.zeros((160_000, 2)), 8000)
+    return tmp_path
+
+
+KALDI_CALL = {"wav.scp": "m m.wav\n", "utt2spk": "a ada\nb ben\n"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"m.csv": "path,speaker,end,channel\nm.wav,ada,9,0\nm.wav,ben,9,1\n"},
+        {"m.csv": "path,speaker,end,channel\nm.wav,ada,9,left\nm.wav,ben,9,B\n"},
+        {"m.rttm": turn(0, 9, "ada", channel=1) + turn(0, 9, "ben", channel=2)},
+        {"m.rttm": turn(0, 9, "ada", channel=0) + turn(0, 9, "ben", channel=1)},
+        {"m.rttm": turn(0, 9, "ada", channel="A") + turn(0, 9, "ben", channel="B")},
+        KALDI_CALL | {"segments": "a m 0 9 0\nb m 0 9 1\n"},
+    ],
+)
+def test_every_list_keeps_its_channels(call, files):
+    found = [(e.speaker, e.clip.channel, e.clip.end) for e in read_corpus(write(call, files))]
+    assert found == [("ada", 0, 9), ("ben", 1, 9)]
+
+
+def test_rttm_means_the_mix_by_its_usual_channel_and_in_mono_audio(call):
+    assert read_corpus(write(call, {"m.rttm": turn(0, 9, "ada")}))[0].clip.channel is None
+    soundfile.write(call / "m.wav", np.zeros(160_000), 8000)
+    labels = write(call, {"m.rttm": turn(0, 9, "ada") + turn(5, 9, "ben", channel=2)})
+    assert [(e.clip.channel, e.clip.end) for e in read_corpus(labels)] == [(None, 5), (None, 14)]
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"m.csv": "wav,spk_id,start,stop\nm.wav,ada,0,48000\n"}, "lasts 20.0 s.*not in samples"),
+        ({"m.csv": "path,speaker,start,end\nm.wav,a,0,15\nm.wav,b,15,1900\n"}, "up to 1900 s"),
+        ({"m.rttm": turn(0, 3000, "ada")}, "milliseconds"),
+        (KALDI_CALL | {"segments": "a m 0 8000\nb m 8000 -1\n"}, "in seconds"),
+        ({"m.csv": "path,speaker,channel\nm.wav,ada,1\nm.wav,ben,2\n"}, "count channels from 0"),
+    ],
+)
+def test_a_list_in_other_units_is_refused_whole(call, files, cause):
+    with pytest.raises(InputError, match=cause):
+        read_corpus(write(call, files))
+
+
+@pytest.mark.parametrize("uem", ["m.uem", "uems/all.uem"])
+def test_only_the_regions_of_a_uem_file_are_labelled(call, uem):
+    labels = write(call, {"m.rttm": turn(0, 12, "ada"), uem: "m 1 2 5\nm 1 8 20\nx 1 0 9\n"})
+    assert [row[2:] for row in rows(labels, call)] == [(2, 5), (8, 12)]
+    assert read_rttm(call)[0].scored == [(2, 5), (8, 20)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.rttm", turn(0, 2, "=Mary_Ann", "my_call") + turn(2, 3, "unknown", "my_call")),
+        ("t.csv", "file,start,end,speaker,score\nmy call.wav,0,2,'=Mary Ann,1\nmy call.wav,2,5,,0"),
+        (
+            "t.jsonl",
+            '{"file": "my call.wav", "start": 0, "end": 2, "speaker": "=Mary Ann", "score": 1}\n'
+            '{"file": "my call.wav", "start": 2, "end": 5, "speaker": null, "score": 0}\n',
+        ),
+    ],
+)
+def test_our_own_timeline_is_a_corpus_without_its_strangers(tmp_path, caplog, name, content):
+    corpus = write(tmp_path, {name: content, "my call.wav": ""})
+    assert [(e.speaker, e.clip.end) for e in read_corpus(corpus, known=["=Mary Ann"])] == [
+        ("=Mary Ann", 2)
+    ]
+    assert "Left out 1 " in caplog.text
+
+
+def test_audio_that_a_list_does_not_label_is_counted(tmp_path, caplog):
+    read_corpus(write(tmp_path, {"m.rttm": turn(0, 2, "ada"), "m.wav": "", "n.wav": ""}).parent)
+    assert "1 recordings that no RTTM file labels" in caplog.text
+    read_corpus(write(tmp_path, KALDI | {"data/test/utt2spk": "u1 ada\n"}))
+    assert "1 of 2 utterances" in caplog.text

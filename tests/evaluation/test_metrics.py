@@ -6,9 +6,8 @@ from sklearn.metrics import roc_curve
 from speakerid.evaluation.metrics.detection import detection
 from speakerid.evaluation.metrics.diarization import diarization_errors, diarization_figures
 from speakerid.evaluation.metrics.intervals import Figure, share
-from speakerid.evaluation.metrics.spans import Span
+from speakerid.evaluation.metrics.spans import STRANGER, Span
 from speakerid.evaluation.metrics.timelines import (
-    STRANGER,
     timeline_errors,
     timeline_figures,
 )

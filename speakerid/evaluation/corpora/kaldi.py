@@ -1,5 +1,6 @@
 """Kaldi data folders: `wav.scp`, `utt2spk` and, where utterances are cut, `segments`."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,9 +31,13 @@ def read_kaldi(folder: Path) -> Iterator[Entry]:
 
 def read_speakers(folder: Path, clips: dict[str, Clip]) -> Iterator[Entry]:
     """The utterances that utt2spk labels."""
-    for utterance, (place, speaker) in _table(
-        _file(folder, "utt2spk"), "utterance speaker"
-    ).items():
+    speakers = _table(_file(folder, "utt2spk"), "utterance speaker")
+    if unlabelled := [name for name in clips if name not in speakers]:
+        logging.getLogger(__name__).warning(
+            "Left out %d of %d utterances that utt2spk does not list, such as %s.",
+            *(len(unlabelled), len(clips), unlabelled[0]),
+        )
+    for utterance, (place, speaker) in speakers.items():
         if utterance not in clips:
             raise place.error(f"'{utterance}' has no audio: list it in wav.scp or segments.")
         yield Entry(clips[utterance], place.name(speaker), clips[utterance].path)
@@ -64,14 +69,19 @@ def _recordings(folder: Path) -> Iterator[tuple[str, str]]:
 
 def _segment(place: Place, text: str, recordings: dict[str, str]) -> Clip:
     fields = text.split()
-    if len(fields) != 3:
-        raise place.error("it does not have four fields: write 'utterance recording start end'.")
-    recording, start, end = fields
+    if len(fields) not in (3, 4):
+        raise place.error(
+            "its fields are not 'utterance recording start end', and maybe a channel."
+        )
+    recording, start, end, *channel = fields
     if recording not in recordings:
         raise place.error(f"recording '{recording}' is not in wav.scp: add it there.")
     to_the_end = re.fullmatch(r"-1(\.0*)?", end)
     return place.clip(
-        recordings[recording], place.seconds(start), None if to_the_end else place.seconds(end)
+        recordings[recording],
+        place.seconds(start),
+        None if to_the_end else place.seconds(end),
+        *map(place.channel, channel),
     )
 
 

@@ -1,16 +1,15 @@
-"""CSV and TSV manifests: a row for each clip, under a header that names the columns."""
+"""Manifests: a row or a JSON object for each clip, whose headings or keys name the columns."""
 
-import csv
+import logging
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from functools import lru_cache
 from pathlib import Path
 
 from speakerid.errors import InputError
 from speakerid.evaluation.corpora.entry import Entry
-from speakerid.evaluation.corpora.text import HEADER_WITHIN, Place, locate, read_lines
+from speakerid.evaluation.corpora.tables import is_json, read_csv, read_json
+from speakerid.evaluation.corpora.text import Place, locate
 
 _SECONDS = "(time)?(s|secs?|seconds)?"
 COLUMNS = {
@@ -19,61 +18,92 @@ COLUMNS = {
     "start": [f"(start|begin|offset){_SECONDS}"],
     "end": [f"(end|stop){_SECONDS}"],
     "duration": [f"duration{_SECONDS}"],
+    "channel": ["chan(nel)?(id|index|number|selector)?"],
+    "track": ["(audio|sound)?track"],
     "group": ["(recording)?group(id)?", "session(id)?", "chapter(id)?", "recording(id)?"],
+    # Our own output has these. There, an empty speaker is a voice that was not recognised.
+    "label": ["label"],
+    "verdict": ["status|score"],
 }
 """The headings of each column, best first, without case, spaces or punctuation."""
 
 _OTHER_UNITS = re.compile(r"(start|begin|offset|end|stop)(time)?(ms|milli|min|sample|frame).*")
+_GUARDED_FORMULA = re.compile(r"^'(?=[=+@-])")
 
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    separator: str
-    cells: list[str]
-    columns: dict[str, int]
+Row = dict[str, str]
+"""The text of each column that a row has, under its key in ``COLUMNS``."""
 
 
 def read_manifest(path: Path) -> Iterator[Entry]:
     """Paths are relative to the manifest, its `clips` folder or the working directory."""
-    header = _find_header(path)
     folders = [path.parent, path.parent / "clips", Path()]
-    for place, cells in _rows(path, header):
-        row = {role: cells[at] for role, at in header.columns.items() if at < len(cells)}
+    unnamed = 0
+    for place, row in _json_rows(path) if is_json(path) else _csv_rows(path):
+        if "verdict" in row and not row.get("speaker"):
+            row["speaker"] = row.get("label", "")
+            if not row["speaker"]:
+                unnamed += 1
+                continue
         for role in ("path", "speaker"):
             if not row.get(role):
                 raise place.error(f"the {role} is empty: fill it in, or delete the row.")
-        start, end = _times(place, row, decimal_comma=header.separator == ";")
-        clip = place.clip(locate(row["path"], folders), start, end)
-        yield Entry(clip, place.name(row["speaker"]), row.get("group") or clip.path)
+        file, speaker = (_GUARDED_FORMULA.sub("", row[role]) for role in ("path", "speaker"))
+        channel, track = (
+            place.channel(row[k]) if row.get(k) else None for k in ("channel", "track")
+        )
+        clip = place.clip(locate(file, folders), *_times(place, row), channel, track)
+        yield Entry(clip, place.name(speaker), row.get("group") or clip.path)
+    if unnamed:
+        logging.getLogger(__name__).warning("Left out %d rows that name no speaker.", unnamed)
 
 
 def is_manifest(path: Path) -> bool:
-    """Whether a file has a manifest's header."""
+    """Whether a file has a CSV manifest's header."""
     try:
-        _find_header(path)
+        return read_csv(path, _is_header) is not None
     except InputError:
         return False
-    return True
 
 
-def _find_header(path: Path) -> _Header:
-    for number, line in enumerate(islice(read_lines(path), HEADER_WITHIN), 1):
-        for separator in ",\t;|":
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-                columns = _columns(headings)
-                if {"path", "speaker"} <= columns.keys():
-                    _check_headings(Place(path, number), headings, columns)
-                    return _Header(number, separator, [cell.strip() for cell in cells], columns)
-    raise InputError(
-        f"{path} has no header that names a 'path' and a 'speaker' column: add one, with commas, "
-        "semicolons or tabs between the columns."
-    )
+def _csv_rows(path: Path) -> Iterator[tuple[Place, Row]]:
+    if (table := read_csv(path, _is_header)) is None:
+        raise InputError(
+            f"{path} has no header that names a 'path' and a 'speaker' column: add one, with "
+            "commas, semicolons or tabs between the columns."
+        )
+    columns = _checked_columns(table.place, tuple(table.header))
+    times = {"start", "end", "duration"} if table.separator == ";" else set()
+    for place, cells in table.rows:
+        row = {role: cells[at] for role, at in columns.items() if at < len(cells)}
+        yield place, row | {role: row[role].replace(",", ".") for role in times & row.keys()}
 
 
-def _columns(headings: list[str]) -> dict[str, int]:
+def _json_rows(path: Path) -> Iterator[tuple[Place, Row]]:
+    for place, record in read_json(path):
+        columns, values = _checked_columns(place, tuple(record)), list(record.values())
+        if not {"path", "speaker"} <= columns.keys():
+            raise place.error("it lacks a 'path' or a 'speaker': give each clip both.")
+        found = {role: values[at] for role, at in columns.items() if values[at] is not None}
+        if any(isinstance(value, list | dict) for value in found.values()):
+            raise place.error(
+                "a value is a list or an object: give each clip one file and speaker."
+            )
+        if found.get("speaker") == "infer":  # NeMo's mark for audio that is still to be diarized.
+            raise place.error("its label is 'infer', which is no speaker: give the RTTM files.")
+        yield place, {role: str(value).strip() for role, value in found.items()}
+
+
+def _is_header(cells: list[str]) -> bool:
+    return {"path", "speaker"} <= _columns(_headings(tuple(cells))).keys()
+
+
+@lru_cache(16)
+def _headings(cells: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(re.sub(r"[\W_]", "", cell.lower()) for cell in cells)
+
+
+@lru_cache(16)
+def _columns(headings: tuple[str, ...]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for role, spellings in COLUMNS.items():
         for spelling in spellings:
@@ -83,49 +113,19 @@ def _columns(headings: list[str]) -> dict[str, int]:
     return columns
 
 
-def _check_headings(place: Place, headings: list[str], columns: dict[str, int]) -> None:
+def _checked_columns(place: Place, cells: tuple[str, ...]) -> dict[str, int]:
+    columns = _columns(headings := _headings(cells))
     for at in columns.values():
         if headings.count(headings[at]) > 1:
             raise place.error(f"two columns are headed '{headings[at]}': rename one.")
     if other := next(filter(_OTHER_UNITS.fullmatch, headings), None):
         raise place.error(f"column '{other}' is not in seconds: give 'start' and 'end' in seconds.")
+    return columns
 
 
-def _rows(path: Path, header: _Header) -> Iterator[tuple[Place, list[str]]]:
-    # Common Voice leaves the quotation marks in its sentences unescaped.
-    bare = header.separator == "\t" and {"client_id", "sentence"} <= set(header.cells)
-    reader = csv.reader(
-        islice(read_lines(path), header.line, None),
-        delimiter=header.separator,
-        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
-    )
-    place = Place(path, header.line + 1)
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if bare:
-                cells = [cell.strip('"') for cell in cells]
-            comment = any(cells) and cells[0].startswith("#") and not any(cells[1:])
-            if any(cells[len(header.cells) :]):
-                raise place.error(
-                    "it has more cells than the header: put quotation marks around any value "
-                    f"that holds {header.separator!r}."
-                )
-            if any(cells) and cells != header.cells and not comment:
-                yield place, cells
-            place = Place(path, header.line + reader.line_num + 1)
-    except csv.Error as error:
-        raise place.error("a quotation mark is out of place: close it, or double it.") from error
-
-
-def _times(
-    place: Place, row: dict[str, str], *, decimal_comma: bool
-) -> tuple[float | None, float | None]:
+def _times(place: Place, row: Row) -> tuple[float | None, float | None]:
     def read(role: str) -> float | None:
-        text = row.get(role, "")
-        return place.seconds(text.replace(",", ".") if decimal_comma else text) if text else None
+        return place.seconds(row[role]) if row.get(role) else None
 
     start, end = read("start"), read("end")
     if start is not None and end is None and (duration := read("duration")) is not None:

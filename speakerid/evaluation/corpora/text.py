@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from speakerid.audio import Clip
+from speakerid.audio.notation import parse_channel, parse_time
 from speakerid.errors import InputError
 from speakerid.names import clean_name
 
@@ -17,7 +19,6 @@ HEADER_WITHIN = 50
 """Lines at the top, such as a title, among which the header is sought."""
 
 _COMMENT = re.compile(r";;|#+(\s|$)")
-_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d{1,9}(?:\.\d*)?(?:e[-+]?0?\d)?|\.\d+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,30 +41,45 @@ class Place:
         """A time written as 75.5, 75,5, 1:15.5 or 0:01:15.5."""
         if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
             raise self.error(f"'{text}' can be read two ways: write seconds with a decimal point.")
-        match = _TIME.fullmatch(text.lower().replace(",", "."))
-        if not match:
-            raise self.error(f"'{text[:40]}' is not a time: write seconds, such as 12.5.")
-        hours, minutes, seconds = (float(part or 0) for part in match.groups())
-        return 3600 * hours + 60 * minutes + seconds
+        with suppress(ValueError):
+            if 0 <= (seconds := parse_time(text.replace(",", "."))) < 1e12:
+                return seconds
+        raise self.error(f"'{text[:40]}' is not a time: write seconds, such as 12.5.")
 
-    def clip(self, path: str, start: float | None, end: float | None) -> Clip:
+    def channel(self, text: str) -> int:
+        """A channel written as 0, 1, left, right, A or B."""
+        try:
+            return parse_channel(text)
+        except ValueError as error:
+            raise self.error(
+                f"'{text[:40]}' is not a channel: write 0 or left, 1 or right, and so on."
+            ) from error
+
+    def clip(
+        self,
+        path: str,
+        start: float | None,
+        end: float | None,
+        channel: int | None = None,
+        track: int | None = None,
+    ) -> Clip:
         if end is not None and end <= (start or 0):
             raise self.error(f"the end, {end:g} s, is not after the start: correct the times.")
-        return Clip(path, start, end)
+        return Clip(path, start, end, channel, track)
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, longest: int = MAX_LINE) -> Iterator[str]:
     """The lines of a UTF-8 file, each with its line end."""
     not_text = f"{path} is not UTF-8 text: save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
     try:
         _check_size(path)
         with path.open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            for number, line in enumerate(iter(lambda: file.readline(longest + 1), ""), 1):
                 if "\0" in line:
                     raise InputError(not_text)
-                if len(line) > MAX_LINE:
+                if len(line) > longest:
                     raise Place(path, number).error(
-                        f"it has over {MAX_LINE:,} characters: put one record on each line."
+                        f"it has over {longest:,} characters: put one record on each line."
                     )
                 yield line
     except UnicodeDecodeError as error:
@@ -72,9 +88,9 @@ def read_lines(path: Path) -> Iterator[str]:
         raise InputError(f"{path} cannot be read ({error.strerror}): check the path.") from error
 
 
-def read_records(path: Path) -> Iterator[tuple[Place, str]]:
+def read_records(path: Path, longest: int = MAX_LINE) -> Iterator[tuple[Place, str]]:
     """The stripped lines that are neither empty nor comments."""
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_lines(path, longest), 1):
         if (text := line.strip()) and not _COMMENT.match(text):
             yield Place(path, number), text
 

@@ -1,11 +1,9 @@
 """Trial lists: VoxCeleb's `1 first second`, Kaldi's `first second target`, or bare pairs."""
 
-import csv
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
@@ -19,8 +17,10 @@ from speakerid.evaluation.corpora.kaldi import (
     read_speakers,
     read_utterances,
 )
+from speakerid.evaluation.corpora.tables import split_line
 from speakerid.evaluation.corpora.text import HEADER_WITHIN, locate, read_records
 
+_SEPARATORS = "\t;, "
 _LABELS = {
     **dict.fromkeys(["1", "1.0", "true", "target", "tgt"], True),
     **dict.fromkeys(["0", "0.0", "false", "nontarget", "non-target", "imp"], False),
@@ -51,7 +51,7 @@ class _Header(NamedTuple):
     def trial(self, text: str) -> Trial | None:
         if not self.columns:
             return _trial(text)
-        cells = dict(_rows(text)).get(self.separator, [])
+        cells = dict(split_line(text, self.separator)).get(self.separator, [])
         return _from_cells([cells[at] for at in self.columns if at < len(cells) and cells[at]])
 
 
@@ -110,7 +110,7 @@ def _read_header(lines: list[str]) -> _Header:
             break
         if len(headings := list(filter(_HEADING.fullmatch, words))) > 1:
             test_first = bool(re.search("(test|segment).*(enrol|model)", " ".join(headings)))
-            for separator, cells in _rows(text.lower()):
+            for separator, cells in split_line(text.lower(), _SEPARATORS):
                 columns = tuple(n for n, cell in enumerate(cells) if _HEADING.fullmatch(cell))
                 if len(columns) == 3 < len(cells):
                     return _Header(at + 1, test_first, separator, columns)
@@ -118,16 +118,8 @@ def _read_header(lines: list[str]) -> _Header:
     return _Header()
 
 
-def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
-    """A line's cells by each separator that it holds."""
-    for separator in filter(text.__contains__, "\t;, "):
-        with suppress(csv.Error):
-            row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            yield separator, [cell.strip() for cell in row]
-
-
 def _trial(text: str) -> Trial | None:
-    for _, cells in _rows(text):
+    for _, cells in split_line(text, _SEPARATORS):
         if trial := _from_cells(list(filter(None, cells))):
             return trial
     return _from_cells(text.split())
@@ -160,7 +152,7 @@ def _kaldi_names(folder: Path) -> dict[str, tuple[Clip, ...]]:
 def _by_ending(folder: Path) -> dict[str, list[str]]:
     """Files by their last few path parts, as lists leave out `wav/` or give another extension."""
     files = defaultdict(list)
-    for path in find_audio(folder):
+    for path in find_audio(folder, quiet=True):
         parts = Path(path).relative_to(folder).with_suffix("").parts
         for first in range(len(parts)):
             files["/".join(parts[first:])].append(path)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speakerid.evaluation.metrics.intervals import Figure, ratio
-from speakerid.evaluation.metrics.spans import Labelled, scored_stretches
+from speakerid.evaluation.metrics.spans import Labelled, Region, scored_stretches
 
 
 class DiarizationErrors(NamedTuple):
@@ -23,7 +23,7 @@ class DiarizationErrors(NamedTuple):
 def diarization_errors(
     reference: Sequence[Labelled],
     hypothesis: Sequence[Labelled],
-    scored: Sequence[tuple[float, float]] | None = None,
+    scored: Sequence[Region] | None = None,
     collar: float = 0.0,
     *,
     skip_overlap: bool = False,

@@ -5,6 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+STRANGER = ""
+"""The label of someone who is not known."""
+
+Region = tuple[float, float]
 Labelled = tuple[float, float, str]
 """A start and an end in seconds, and a label."""
 
@@ -35,7 +39,7 @@ def sweep(*tracks: Sequence[Labelled]) -> Iterator[tuple[float, float, list[list
 def scored_stretches(
     reference: Sequence[Labelled],
     hypothesis: Sequence[Labelled],
-    scored: Sequence[tuple[float, float]] | None,
+    scored: Sequence[Region] | None,
     collar: float,
     skip_overlap: bool,
 ) -> Iterator[tuple[float, list[str], list[str]]]:

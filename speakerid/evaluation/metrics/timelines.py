@@ -7,13 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speakerid.evaluation.metrics.intervals import Figure, ratio
-from speakerid.evaluation.metrics.spans import Span, sweep
+from speakerid.evaluation.metrics.spans import STRANGER, Region, Span, scored_stretches
 
 COLLAR = 0.25
 """Seconds on each side of a labelled boundary that are not scored."""
-
-STRANGER = ""
-"""A timeline's name for someone who is not enrolled."""
 
 
 @dataclass
@@ -30,18 +27,14 @@ def timeline_errors(
     labelled: Sequence[Span],
     found: Sequence[Span],
     enrolled: Mapping[str, str],
-    unscored: Sequence[Span] = (),
+    scored: Sequence[Region] | None = None,
 ) -> TimelineErrors:
     """Compare outside overlaps and collars. ``enrolled`` has the model's name for each label."""
-    labelled = [span for span in labelled if span.end > span.start]
-    collars = [Span(edge - COLLAR, edge + COLLAR, "") for span in labelled for edge in span[:2]]
     errors = TimelineErrors()
-    for start, end, (truth, named, skip) in sweep(labelled, found, [*collars, *unscored]):
-        if skip or len(truth) > 1:
-            continue
-        errors.false_alarm += (end - start) * max(len(named) - len(truth), 0)
+    for length, truth, named in scored_stretches(labelled, found, scored, COLLAR, True):
+        errors.false_alarm += length * max(len(named) - len(truth), 0)
         for speaker in truth:
-            seconds = {speaker: end - start}
+            seconds = {speaker: length}
             errors.speech.update(seconds)
             if not named:
                 errors.missed.update(seconds)

@@ -26,7 +26,7 @@ def rows(result: Evaluation) -> Iterator[Row]:
         for (first, second, same), score, _ in result.trials:
             yield first, second, _LABELS[same], score
     else:
-        yield "file", "start", "end", "speaker", "role", *_COPIED
+        yield "file", "start", "end", "speaker", "role", *_COPIED, "channel", "track"
         yield from map(_clip_row, result.outcomes)
 
 
@@ -59,4 +59,13 @@ def write_scores(result: Evaluation, path: Path) -> None:
 def _clip_row(outcome: Outcome) -> Row:
     clip, role = outcome.entry.clip, "member" if outcome.member else "stranger"
     copied = (getattr(outcome, name) for name in _COPIED)
-    return clip.path, clip.start, clip.end, outcome.entry.speaker, role, *copied
+    return (
+        clip.path,
+        clip.start,
+        clip.end,
+        outcome.entry.speaker,
+        role,
+        *copied,
+        clip.channel,
+        clip.track,
+    )
