@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 from python_speech_features import mfcc
+from scipy.sparse import csr_matrix
 from sklearn.datasets import load_svmlight_file, make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -42,6 +44,16 @@ def load(data: Path, name: str, seed: int = 0) -> Task:
     if name in GENERATED:
         return _generated(GENERATED[name], seed)
     return _speakers(data, FRAMES[name]) if name in FRAMES else _uci(data / "uci" / name, seed)
+
+
+def text(rows: int, columns: int, words: int = 150) -> tuple[csr_matrix, np.ndarray]:
+    """Tf-idf rows of words drawn by Zipf's law. The two classes differ in a fifth of the words."""
+    random, y = np.random.default_rng(0), np.arange(rows) % 2
+    drawn = (columns ** random.uniform(size=(rows, words))).astype(int) - 1
+    drawn[:, : words // 5] = drawn[:, : words // 5] // 2 * 2 + y[:, None]
+    places = np.arange(rows).repeat(words), drawn.ravel()
+    counts = csr_matrix((np.ones(drawn.size), places), shape=(rows, columns))
+    return TfidfTransformer().fit_transform(counts), y
 
 
 def _frames(folder: Path, count: int) -> np.ndarray:

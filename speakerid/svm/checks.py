@@ -11,12 +11,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from speakerid.errors import InputError
+from speakerid.svm.kernels import squared_norms
 from speakerid.svm.table import Indices, Reals
 
 MAX_VALUES = 250_000_000  # rows times columns: 2 GB once dense
+MAX_SPARSE_COLUMNS = 1 << 25
 MAX_CLASSES = 2_000
 # Squared distances between larger values would overflow single precision.
 MAX_MAGNITUDE = 1e15
+
+_SPARSE_SHARE = 0.05  # a sparse matrix with more of its values set is quicker dense
 
 NO_PROBABILITIES = (
     "An SVM gives no probabilities: wrap it in sklearn.calibration.CalibratedClassifierCV."
@@ -60,24 +64,35 @@ def warn_unconverged(message: str) -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def _check_size(rows: int, columns: int) -> None:
-    if rows * columns > MAX_VALUES:
+def _check_size(X: Any) -> None:
+    rows, columns = X.shape
+    sparse = hasattr(X, "nnz")
+    if (X.nnz if sparse else rows * columns) > MAX_VALUES or (
+        sparse and columns > MAX_SPARSE_COLUMNS
+    ):
         raise InputError(
-            f"The table has {rows:,} x {columns:,} values and the limit is "
-            f"{MAX_VALUES:,}: use fewer rows or columns."
+            f"The table has {rows:,} x {columns:,} values, and the limit is {MAX_VALUES:,} stored "
+            f"values, in {MAX_SPARSE_COLUMNS:,} columns if sparse: use fewer rows or columns."
         )
 
 
-def _dense(X: Any) -> NDArray[Any]:
-    _check_size(*X.shape)
-    return X if isinstance(X, np.ndarray) else np.asarray(X.toarray())
+def _compact(X: Any) -> Any:
+    """An array, or a ``csr_array`` if that is the quicker to compute with."""
+    from scipy.sparse import csr_array
+
+    if isinstance(X, np.ndarray):
+        return X
+    size = X.shape[0] * X.shape[1]
+    return X.toarray() if _SPARSE_SHARE * size < X.nnz and size <= MAX_VALUES else csr_array(X)
 
 
-def checked_values(X: NDArray[Any]) -> Reals:
+def checked_values(X: Any) -> Reals:
     """The rows in double precision, if all their values are finite and of a usable size."""
-    rows = np.ascontiguousarray(X, dtype=np.float64)
-    if not max(rows.max(), -rows.min()) <= MAX_MAGNITUDE:
-        if not np.isfinite(rows).all():
+    dense = isinstance(X, np.ndarray)
+    rows: Reals = np.ascontiguousarray(X, np.float64) if dense else X.astype(np.float64)
+    values = rows if dense else np.asarray(rows.data)
+    if not max(values.max(initial=0), -values.min(initial=0)) <= MAX_MAGNITUDE:
+        if not np.isfinite(values).all():
             raise InputError("The table holds NaN or infinity: fill those values in, or drop them.")
         raise InputError(f"The table holds values beyond {MAX_MAGNITUDE:g}: scale its columns.")
     return rows
@@ -86,22 +101,21 @@ def checked_values(X: NDArray[Any]) -> Reals:
 def _validated(estimator: Any, X: Any, **options: Any) -> Any:
     from sklearn.utils.validation import validate_data
 
-    shape = getattr(X, "shape", ())
-    if len(shape) == 2:
-        _check_size(*shape)
+    if len(getattr(X, "shape", ())) == 2:
+        _check_size(X)
     with _as_input_error():
         return validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False, **options)
 
 
-def checked_columns(estimator: Any, X: Any) -> NDArray[Any]:
-    """Dense rows with the columns that the estimator was fitted on; their values are unchecked."""
-    return _dense(_validated(estimator, X, reset=False))
+def checked_columns(estimator: Any, X: Any) -> Any:
+    """Rows with the columns that the estimator was fitted on; their values are unchecked."""
+    return _compact(_validated(estimator, X, reset=False))
 
 
 def checked_table(estimator: Any, X: Any, y: Any) -> tuple[Reals, Indices, NDArray[Any]]:
-    """Dense rows, labels as numbers from 0, and the classes. The estimator notes the columns."""
+    """The rows, labels as numbers from 0, and the classes. The estimator notes the columns."""
     X, y = _validated(estimator, X, y=y)
-    return checked_values(_dense(X)), *encoded_labels(y)
+    return checked_values(_compact(X)), *encoded_labels(y)
 
 
 def encoded_labels(y: NDArray[Any]) -> tuple[Indices, NDArray[Any]]:
@@ -163,5 +177,7 @@ def resolved_gamma(gamma: float | str, X: Reals) -> float:
         return 1 / int(X.shape[1])
     if gamma != "scale":
         raise InputError(f"gamma is {gamma!r}: give a number above 0, 'scale' or 'auto'.")
-    variance = float(X.var())
-    return 1 / (X.shape[1] * variance) if variance else 1.0
+    size = X.shape[0] * X.shape[1]
+    dense = isinstance(X, np.ndarray)
+    variance = float(X.var() if dense else squared_norms(X).sum() / size - (X.sum() / size) ** 2)
+    return 1 / (X.shape[1] * variance) if variance > 0 else 1.0

@@ -66,7 +66,7 @@ class DenseSolver(Solver):
     def _train_machine(self, X: Reals, signs: Reals, weights: Reals, gamma: float) -> Machine:
         basis = self._basis(weights)
         solution = self._solved(rbf(X, X[basis], gamma), signs[None], weights)
-        coef = np.zeros(len(X))
+        coef = np.zeros(len(signs))
         coef[basis] = solution.coef[0, 0]
         return Machine(coef, float(solution.bias[0, 0]))
 
@@ -147,6 +147,6 @@ class _DenseFold:
         return np.concatenate(outputs, axis=1).swapaxes(1, 2)
 
     def _sums(self, coef: Reals, basis: Reals, gamma: float) -> Reals:
-        size = max(_BLOCK_VALUES // len(basis), 1)
-        blocks = (self.test[start : start + size] for start in range(0, len(self.test), size))
+        size = max(_BLOCK_VALUES // basis.shape[0], 1)
+        blocks = (self.test[start : start + size] for start in range(0, self.test.shape[0], size))
         return np.hstack([coef @ rbf(block, basis, gamma).T for block in blocks])

@@ -1,6 +1,8 @@
 """How the solvers are compiled."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -11,9 +13,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without reference counts, taking a row of a matrix is free and compiling is quicker.
 _LEAN = {"_nrt": False, "no_cfunc_wrapper": True, "fastmath": {"contract", "reassoc", "nsz"}}
 
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
 
 def compiled(function: Function, **options: Any) -> Function:
     """Native code that releases the GIL, kept on disk if any folder will take it."""
+    # Numba sees a change only in the function's own file, and not in what that function calls.
+    # It names its cache after the function, so the name carries a digest of all the sources.
+    function.__qualname__ += f"_{_VERSION}"
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, njit(cache=True, **options)(function))
@@ -21,7 +29,7 @@ def compiled(function: Function, **options: Any) -> Function:
         return cast(Function, njit(**options)(function))
 
 
-def lean(function: Function) -> Function:
+def native(function: Function) -> Function:
     """The same for a routine that allocates nothing and may add in any order."""
     return compiled(function, **_LEAN)
 
@@ -32,6 +40,6 @@ def shared(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A lean routine that only native code calls; it is cached as part of its callers."""
+    """The same for one that only native code calls; it is cached as part of its callers."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "error_model": "numpy", **_LEAN}
     return cast(Function, njit(**options)(function))

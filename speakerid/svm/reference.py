@@ -37,6 +37,6 @@ class LibsvmSolver(Solver):
             f"-w1 {first} -w-1 {second}"
         )
         model = libsvm.svm_train(signs, csr_matrix(X), options)
-        coef = np.zeros(len(X))
+        coef = np.zeros(len(signs))
         coef[np.array(model.get_sv_indices(), np.intp) - 1] = np.ravel(model.get_sv_coef())
         return Machine(coef, -model.rho[0])

@@ -75,11 +75,12 @@ class SmoothSolver(DenseSolver):
             usable[checks.random_generator(self.random_state).randint(edges[:-1], edges[1:])]
         )
 
-    def _train_machine(self, X: Reals, signs: Reals, weights: Reals, gamma: float) -> Machine:
+    def _train_machine(self, X: Any, signs: Reals, weights: Reals, gamma: float) -> Machine:
         if self.kernel != "linear":
             return super()._train_machine(X, signs, weights, gamma)
         _check_size(*X.shape)
-        solution = self._solved(X, signs[None], weights)
+        rows = X if isinstance(X, np.ndarray) else X.toarray()
+        solution = self._solved(rows, signs[None], weights)
         return Machine(solution.coef[0, 0], float(solution.bias[0, 0]))
 
     def _fit(self, table: TrainingSet) -> None:

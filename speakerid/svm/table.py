@@ -20,7 +20,10 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Finite C-ordered rows, labels from 0 to ``n_classes - 1``, and each row's factor on C."""
+    """Finite C-ordered rows, labels from 0 to ``n_classes - 1``, and each row's factor on C.
+
+    ``X`` may also be a ``csr_array``, here and in ``Folds``.
+    """
 
     X: Reals
     y: Indices

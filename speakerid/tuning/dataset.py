@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse, vstack
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
@@ -101,10 +102,11 @@ def _transformed(pipeline: Any, X: Any, classes: NDArray[Any], y: Indices, split
     train = checks.checked_table(svm, train, known)[0]
     test = checks.checked_columns(svm, steps.transform(_safe_indexing(X, split.test)))
     order = np.concatenate([split.train, split.test])
-    renumbered = replace(split, train=np.arange(len(train)), test=np.arange(len(train), len(order)))
-    return Folds(
-        np.vstack([train, checks.checked_values(test)]), y[order], len(classes), [renumbered]
-    )
+    renumbered = replace(split, train=np.arange(len(known)), test=np.arange(len(known), len(order)))
+    parts = [train, checks.checked_values(test)]
+    sparse = any(map(issparse, parts))
+    rows = vstack([*map(csr_array, parts)], format="csr") if sparse else np.vstack(parts)
+    return Folds(rows, y[order], len(classes), [renumbered])
 
 
 @dataclass(eq=False)

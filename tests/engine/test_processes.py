@@ -1,10 +1,14 @@
 """What only a process of its own can show: signals, forks, imports and a missing code cache."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import speakerid
 
 START = """
 import numpy as np
@@ -80,7 +84,7 @@ def test_enrolment_needs_neither_scikit_learn_nor_a_place_for_compiled_code():
 import sys
 from speakerid.recognition import svms
 from speakerid.recognition.model import Settings
-from speakerid.svm.smo.path import solve_paths
+from speakerid.svm.smo.warmstart import solve_paths
 from speakerid.tuning import TUNERS
 rows = np.arange(300)
 for settings in [Settings(tuner=name) for name in TUNERS]:
@@ -91,3 +95,20 @@ assert "sklearn" not in sys.modules
 """,
         NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator",
     )
+
+
+def test_a_change_in_what_a_compiled_function_calls_is_not_hidden_by_its_cache(tmp_path):
+    copy = tmp_path / "speakerid"
+    skipped = shutil.ignore_patterns("__pycache__", "data", "demo")
+    shutil.copytree(Path(speakerid.__file__).parent, copy, ignore=skipped)
+    script = f"""
+import sys
+sys.path.insert(0, {str(tmp_path)!r})
+from speakerid.svm.smo import kernel
+value = kernel.Kernel.of(1, 9)(np.full((1, 1), 30, np.float32))[0, 0]
+assert (value > 0, bool(kernel._exponentiate.stats.cache_hits)) == """
+    run(script + "(True, False)")
+    run(script + "(True, True)")
+    loops = copy / "svm" / "smo" / "simd" / "loops.py"
+    loops.write_text(loops.read_text().replace("_LOWEST = -90.0", "_LOWEST = -9.0"))
+    run(script + "(False, False)")

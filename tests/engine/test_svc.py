@@ -9,11 +9,14 @@ from sklearn import svm
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from scripts.benchmarks.tuning_tables import text
 from speakerid.errors import InputError
-from speakerid.svm import SVC, LibSVC
-from speakerid.tuning import CoarseToFineSearch, GridSearch
+from speakerid.svm import LSSVC, SVC, LibSVC, SmoothSVC
+from speakerid.tuning import CoarseToFineSearch, GridSearch, ICMDSearch
 
 
 def table(rows=300, classes=3, columns=8):
@@ -100,9 +103,8 @@ def test_predictions_on_the_boundary_follow_the_decision_function(columns, C):
         middle = (low + high) / 2
         above = model.decision_function(middle)[:, None] > 0
         low, high = np.where(above, low, middle), np.where(above, middle, high)
-    # Many wide rows are first labelled in a lower precision still.
-    assert not model.predict(low.repeat(12, axis=0)).any()
-    assert model.predict(high.repeat(12, axis=0)).all()
+    assert not model.predict(low).any()
+    assert model.predict(high).all()
 
 
 @pytest.mark.parametrize("classes", [2, 5, 25])
@@ -154,6 +156,34 @@ def test_sparse_rows_string_labels_and_pickling_change_nothing():
     names = np.array(["ada", "ben", "cy"])
     model = pickle.loads(pickle.dumps(SVC().fit(csr_matrix(X), names[y])))
     np.testing.assert_array_equal(model.predict(csr_matrix(X)), names[SVC().fit(X, y).predict(X)])
+
+
+@pytest.mark.parametrize("cache_size", [1024, 1])
+def test_sparse_text_stays_sparse_and_decides_as_in_scikit_learn(cache_size):
+    """Made dense, these rows would be past the limit."""
+    X, y = text(1400, 200_000)
+    ours, theirs = (
+        k(tol=1e-6, cache_size=cache_size).fit(X[:1300], y[:1300]) for k in (SVC, svm.SVC)
+    )
+    expected = theirs.decision_function(X[1300:])
+    np.testing.assert_allclose(ours.decision_function(X[1300:]), expected, atol=1e-4)
+    np.testing.assert_array_equal(ours.predict(X[1300:]), expected > 0)
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(), LSSVC(), SmoothSVC(), SmoothSVC(kernel="linear")], ids=str
+)
+def test_every_svm_is_tuned_on_sparse_rows_as_on_dense_ones(model):
+    X, y = text(150, 3000)
+    y[::3] = 2
+    pipeline = make_pipeline(MaxAbsScaler(), model)
+    sparse, dense = (
+        ICMDSearch(pipeline, C=[1, 8], gamma=[0.01, 0.1], cv=3).fit(rows, y)
+        for rows in (X, X.toarray())
+    )
+    np.testing.assert_allclose(*(s.cv_results_["mean_test_score"] for s in (sparse, dense)))
+    np.testing.assert_allclose(sparse.decision_function(X), dense.decision_function(X), atol=5e-3)
+    np.testing.assert_array_equal(sparse.predict(X.toarray()), dense.predict(X))
 
 
 def test_a_fit_that_is_cut_short_says_so():

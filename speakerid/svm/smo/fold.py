@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from speakerid.svm import onevsone
 from speakerid.svm.smo.kernel import Kernel, Points
-from speakerid.svm.smo.sums import block_sums, class_sums
-from speakerid.svm.smo.vote import elect
+from speakerid.svm.smo.prediction import block_sums, class_sums, vote
 from speakerid.svm.table import Fold, Indices, Reals
 from speakerid.units import Floats
 
@@ -45,7 +44,7 @@ class SortedFold:
     def keep_distances(self) -> None:
         train = self.train
         self._distances = train.own_distances()
-        self._test_distances = [train.distances(self._points[b].partners()) for b in self._blocks]
+        self._test_distances = [train.distances(self._points[b]) for b in self._blocks]
 
     def source(self) -> tuple[Floats, int]:
         """The ``source`` and ``columns`` of ``KernelRows``: the distances if they are kept."""
@@ -68,13 +67,11 @@ class SortedFold:
         labels, outputs = [], []
         doubt = np.full(len(self.pairs), _UNDERFLOW)
         support = np.flatnonzero(coef.any(axis=(0, 1)))
-        starts, lines = (
-            support.searchsorted(self.starts),
-            coef.reshape(-1, len(self.weights)).take(support, axis=1),
-        )
+        starts = support.searchsorted(self.starts)
+        lines = coef.reshape(-1, len(self.weights)).take(support, axis=1)
         for number, block in enumerate(self._blocks):
             parts = self._sums(kernel, support, starts, lines, number)
-            winners, close = elect(parts, bias, doubt)
+            winners, close = vote(parts, bias, doubt)
             if close.any() and not kernel.shift:
                 # Equal classes under a narrow kernel have a bias of 0: the faintest value decides.
                 faint = block_sums(
@@ -124,10 +121,11 @@ class SortedFold:
         self, kernel: Kernel, rows: Indices, others: Indices, lowest: int
     ) -> Callable[[slice], Reals]:
         """Unshifted and in double precision, down to 2 to the power ``lowest``."""
-        partners = self._points[others].partners() * float(kernel.rate)
+        targets = self._points[others]
 
         def values(group: slice) -> Reals:
-            powers = np.minimum(self._points.rows[self._train[rows[group]]] @ partners, 0)
+            distances = self._points[self._train[rows[group]]].distances(targets, np.float64)
+            powers = np.minimum(distances * float(kernel.rate), 0)
             return np.asarray(np.exp2(powers, out=np.zeros_like(powers), where=powers > lowest))
 
         return values

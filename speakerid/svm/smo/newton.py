@@ -55,20 +55,15 @@ def _factor(K: Floats, diagonal: float, free: Indices, n: int, L: Reals) -> bool
 
 @inner
 def newton_step(
-    K: Floats, diagonal: float, box: Reals, g: Floats, free: Indices, n: int, room: Reals
+    K: Floats, diagonal: float, box: Reals, g: Floats, free: Indices, n: int, work: Reals
 ) -> None:
     """Move the n rows listed in ``free`` to their joint optimum, holding those that meet a bound.
 
     Only the coefficients, ``box[0]``, are updated.
     """
     coef, low, high = box[0], box[1], box[2]
-    white, move, held, L, normals = (
-        room,
-        room[n:],
-        room[2 * n :],
-        room[3 * n :],
-        room[n * (n + 3) :],
-    )
+    white, move, held = work, work[n:], work[2 * n :]
+    L, normals = work[3 * n :], work[n * (n + 3) :]
     if not _factor(K, diagonal, free, n, L):
         return
     for k in range(n):

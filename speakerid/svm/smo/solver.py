@@ -7,21 +7,55 @@ A problem is an array of four rows: coefficients, lower bounds, upper bounds and
 The kernel may have a constant taken off, which changes nothing as the coefficients add up to 0.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.svm.jit import inner, lean, shared
+from speakerid.svm.jit import inner, native, shared
+from speakerid.svm.smo.budget import Limits
+from speakerid.svm.smo.kernel import KernelRows, aligned, fetch
 from speakerid.svm.smo.newton import newton_step
-from speakerid.svm.smo.rows import KernelRows, fetch
-from speakerid.svm.smo.scratch import MAX_FREE, Limits, Scratch
-from speakerid.svm.smo.sweeps import rank_partners, step_and_rank, subtract_rows
-from speakerid.svm.table import Reals
+from speakerid.svm.smo.simd.loops import rank_partners, step_and_rank, subtract_rows
+from speakerid.svm.table import Indices, Reals
+from speakerid.units import Floats
 
 COEF, LOW, HIGH, GRADIENT = range(4)
 _FAR = 1e300
+_MAX_FREE = 1024  # rows in a Newton step
 
 
-@lean
+class Workspace(NamedTuple):
+    """Memory for one problem, as native code allocates none. Untouched pages cost nothing."""
+
+    ready: NDArray[np.bool_]  # which kernel rows have been worked out
+    active: Indices
+    box: Reals  # the active rows' coefficient, lower and upper bound
+    gradient: Floats
+    masks: NDArray[np.int32]  # can rise, can fall
+    kernel: Floats  # of the active rows
+    free: Indices  # also lists the rows that have moved, with their ``change``
+    change: Reals
+    algebra: Reals  # flat, for the Newton step
+
+
+def workspace(n: int) -> Workspace:
+    """Room for a problem of up to n rows."""
+    free, shrunk = min(n, _MAX_FREE), n * 2 // 3
+    return Workspace(
+        np.zeros(n, np.bool_),
+        np.empty(n, np.intp),
+        np.empty((3, n)),
+        aligned(1, n)[0],
+        aligned(2, n, np.int32),
+        aligned(shrunk, shrunk),
+        np.empty(n + 3, np.intp),
+        np.empty(n + 3),
+        np.empty((2 * free + 4) * free),
+    )
+
+
+@native
 def extremes(problem: Reals, n: int) -> tuple[float, float, float]:
     """The largest gradient that can rise, the smallest that can fall, and the bias."""
     top, bottom, total, free = -_FAR, _FAR, 0.0, 0
@@ -55,13 +89,13 @@ def _set_masks(box: Reals, masks: NDArray[np.int32], k: int, keep: int) -> None:
 
 @inner
 def _take_steps(
-    rows: KernelRows, n: int, gap: float, tol: float, budget: int, room: Scratch
+    rows: KernelRows, n: int, gap: float, tol: float, budget: int, work: Workspace
 ) -> int:
     """SMO on the active rows, whose gradients are centred on 0. Returns the steps taken."""
-    box, g, masks, diagonal = room.box, room.gradient, room.masks, np.float32(1) - rows.shift
+    box, g, masks, diagonal = work.box, work.gradient, work.masks, np.float32(1) - rows.shift
     whole = n == rows.n
-    K = rows.values if whole else room.kernel
-    fetch(rows, room.active[0])
+    K = rows.values if whole else work.kernel
+    fetch(rows, work.active[0])
     place = 15
     while place < n:
         place = 2 * place + 1
@@ -92,7 +126,7 @@ def _take_steps(
 
 @inner
 def _activate(
-    problem: Reals, n: int, top: float, bottom: float, shrink: bool, room: Scratch
+    problem: Reals, n: int, top: float, bottom: float, shrink: bool, work: Workspace
 ) -> int:
     """Copy out the rows to work on. Shrinking leaves those that no partner could move now."""
     count = 0
@@ -100,37 +134,37 @@ def _activate(
         margin = 0.25 * (top - bottom)
         for k in range(n):
             coef, g = problem[COEF, k], problem[GRADIENT, k]
-            room.active[count] = k
+            work.active[count] = k
             count += ((coef < problem[HIGH, k]) & (g > bottom - margin)) | (
                 (coef > problem[LOW, k]) & (g < top + margin)
             )
     if not shrink or count > n * 2 // 3:
         count = n
         for k in range(n):
-            room.active[k] = k
+            work.active[k] = k
     for k in range(count):
-        row = room.active[k]
+        row = work.active[k]
         for line in range(3):
-            room.box[line, k] = problem[line, row]
-        room.gradient[k] = problem[GRADIENT, row] - (top + bottom) / 2
+            work.box[line, k] = problem[line, row]
+        work.gradient[k] = problem[GRADIENT, row] - (top + bottom) / 2
     return count
 
 
 @inner
-def _copy_kernel(rows: KernelRows, count: int, room: Scratch) -> None:
+def _copy_kernel(rows: KernelRows, count: int, work: Workspace) -> None:
     for i in range(count):
-        fetch(rows, room.active[i])
-        source, target = rows.values[room.active[i]], room.kernel[i]
+        fetch(rows, work.active[i])
+        source, target = rows.values[work.active[i]], work.kernel[i]
         for k in range(count):
-            target[k] = source[np.uintp(room.active[k])]
+            target[k] = source[np.uintp(work.active[k])]
 
 
 @inner
-def move_to(rows: KernelRows, problem: Reals, coef: Reals, count: int, room: Scratch) -> None:
+def move_to(rows: KernelRows, problem: Reals, coef: Reals, count: int, work: Workspace) -> None:
     """Change the active rows' coefficients, and the gradient. So every row in use gets fetched."""
-    moved, listed, change, K = 0, room.free, room.change, rows.values
+    moved, listed, change, K = 0, work.free, work.change, rows.values
     for k in range(count):
-        row = np.uintp(room.active[k])
+        row = np.uintp(work.active[k])
         listed[moved], change[moved] = row, coef[k] - problem[COEF, row]
         moved += coef[k] != problem[COEF, row]
         problem[COEF, row] = coef[k]
@@ -146,16 +180,16 @@ def move_to(rows: KernelRows, problem: Reals, coef: Reals, count: int, room: Scr
 
 
 @inner
-def _list_free(count: int, room: Scratch) -> int:
+def _list_free(count: int, work: Workspace) -> int:
     free = 0
     for k in range(count):
-        room.free[free] = k
-        free += (room.masks[0, k] != 0) & (room.masks[1, k] != 0)
+        work.free[free] = k
+        free += (work.masks[0, k] != 0) & (work.masks[1, k] != 0)
     return free
 
 
-@lean
-def solve(rows: KernelRows, problem: Reals, limits: Limits, room: Scratch) -> tuple[float, int]:
+@native
+def solve(rows: KernelRows, problem: Reals, limits: Limits, work: Workspace) -> tuple[float, int]:
     """Improve a feasible problem in place: the bias, and the steps, negative if cut short."""
     n, steps, credit = rows.n, 0, 0.0
     while True:
@@ -163,22 +197,22 @@ def solve(rows: KernelRows, problem: Reals, limits: Limits, room: Scratch) -> tu
         sign = stop_sign(top - bottom, steps, limits)
         if sign:
             return bias, sign * steps
-        count = _activate(problem, n, top, bottom, steps > 0, room)
+        count = _activate(problem, n, top, bottom, steps > 0, work)
         if count < n:
-            _copy_kernel(rows, count, room)
+            _copy_kernel(rows, count, work)
         budget = min(
             50 + (min(count, 400 + count // 4) if count == n else 4 * count),
             limits.max_steps - steps,
         )
-        taken = _take_steps(rows, count, top - bottom, 0.9 * limits.tol, budget, room)
+        taken = _take_steps(rows, count, top - bottom, 0.9 * limits.tol, budget, work)
         steps += max(taken, 1)
         # A Newton step is taken once SMO has spent about as long as that step will.
         credit += taken * (count + 300.0)
-        free = _list_free(count, room) if taken == budget else 0
-        if 2 < free <= MAX_FREE and credit > free * free * (0.1 * free + 24.0):
-            K = rows.values if count == n else room.kernel
+        free = _list_free(count, work) if taken == budget else 0
+        if 2 < free <= _MAX_FREE and credit > free * free * (0.1 * free + 24.0):
+            K = rows.values if count == n else work.kernel
             newton_step(
-                K, float(1.0 - rows.shift), room.box, room.gradient, room.free, free, room.algebra
+                K, float(1.0 - rows.shift), work.box, work.gradient, work.free, free, work.algebra
             )
             credit = 0.0
-        move_to(rows, problem, room.box[COEF], count, room)
+        move_to(rows, problem, work.box[COEF], count, work)

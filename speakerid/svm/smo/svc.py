@@ -8,10 +8,10 @@ from speakerid.errors import InputError
 from speakerid.parallel import thread_count
 from speakerid.svm import checks
 from speakerid.svm.heldout import CrossValidator
-from speakerid.svm.smo.engine import MAX_STEPS, Engine
-from speakerid.svm.smo.label import rough_labellers
-from speakerid.svm.smo.route import SmoCrossValidator
-from speakerid.svm.smo.train import train_pairs
+from speakerid.svm.smo.budget import MAX_STEPS, Budget
+from speakerid.svm.smo.crossvalidation import SmoCrossValidator
+from speakerid.svm.smo.prediction import rough_labeller
+from speakerid.svm.smo.training import train_pairs
 from speakerid.svm.solver import Solver
 from speakerid.svm.table import Folds, Indices, Machine, Reals, TrainingSet
 
@@ -25,8 +25,8 @@ class SmoSolver(Solver):
     """
 
     kernel: str = "rbf"
-    tol: float = Engine.tol
-    cache_size: float = Engine.cache_size
+    tol: float = Budget.tol
+    cache_size: float = Budget.cache_size
     max_iter: int = -1
     probability: bool = False
     random_state: object = None
@@ -43,26 +43,27 @@ class SmoSolver(Solver):
         checks.positive("cache_size", self.cache_size)
 
     def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
-        return SmoCrossValidator(folds, self._engine(threads))
+        return SmoCrossValidator(folds, self._budget(threads))
 
-    def _engine(self, threads: int) -> Engine:
+    def _budget(self, threads: int) -> Budget:
         steps = MAX_STEPS if self.max_iter == -1 else self.max_iter
-        return Engine(threads, self.tol, steps, self.cache_size)
+        return Budget(threads, self.tol, steps, self.cache_size)
 
     def train_pairs(self, table: TrainingSet, pairs: Indices, gamma: float) -> list[Machine]:
-        engine = self._engine(thread_count(self.n_jobs))
-        machines, steps = train_pairs(table, pairs, float(self.C), gamma, engine)
+        budget = self._budget(thread_count(self.n_jobs))
+        machines, steps = train_pairs(table, pairs, float(self.C), gamma, budget)
         self.n_iter_, self.fit_status_ = np.abs(steps), int((steps < 0).any())
         return machines
 
     def classify(self, X: Reals) -> Indices:
         """Votes in single precision, and again in double where rounding could matter."""
-        if not len(self.support_):
+        vectors = self.support_vectors_
+        if not (
+            len(self.support_) and isinstance(X, np.ndarray) and isinstance(vectors, np.ndarray)
+        ):
             return super().classify(X)
         machines = self._sign * self.dual_coef_, self._sign * self.intercept_
-        *_, rough = rough_labellers(
-            self.support_vectors_, self.n_support_, *machines, self.gamma_, 0
-        )
+        rough = rough_labeller(vectors, self.n_support_, *machines, self.gamma_)
         labels = self._blockwise(rough, X)
         if (doubtful := labels < 0).any():
             labels[doubtful] = super().classify(X[doubtful])

@@ -11,24 +11,25 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-from speakerid.svm.jit import lean
-from speakerid.svm.smo.lanes import WIDTH, Lanes, Row, prefetch, spread
-from speakerid.svm.smo.sweeps import power_of_two
+from speakerid.svm.jit import native
+from speakerid.svm.smo.simd.loops import power_of_two
+from speakerid.svm.smo.simd.vectors import WIDTH, Vector, Window, broadcast, prefetch
 from speakerid.svm.table import Indices, Reals
 from speakerid.units import Floats
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+_SINGLE = ir.FloatType()
 _ROWS = 6
-_VECTORS = 4 if "+avx512f" in _FEATURES else 1  # as many side by side as the registers hold
+# As many side by side as the registers hold.
+_VECTORS = 4 if "+avx512f" in _FEATURES.split(",") else 1
 PANEL = _VECTORS * WIDTH
-MULTIPLIES_SHORTS = "+avx2" in _FEATURES  # two 16-bit products in the time of one of floats
 
 
 class _Tile:
@@ -40,9 +41,8 @@ class _Tile:
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(kinds[:5], values, strict=False)
         )
-        self.kind = context.get_data_type(kinds[0].dtype)
         first, end = values[5:7]
-        self.rate, self.shift = map(self._lanes, values[7:])
+        self.rate, self.shift = map(self._broadcast, values[7:])
         # Past the end, the first row is repeated with a coefficient of zero.
         wanted = [builder.add(first, first.type(k)) for k in range(_ROWS)]
         self.inside = [builder.icmp_signed("<", k, end) for k in wanted]
@@ -54,20 +54,16 @@ class _Tile:
     def write(self) -> None:
         builder = self.builder
         width = builder.extract_value(self.sources.shape, 1)
-        norm, scale = (builder.sub(width, width.type(k)) for k in (2, 1))
-        products = self._products(norm)
-        norms, scales = (self._column(column) for column in (norm, scale))
-        kernel: list[list[Lanes]] = [[] for _ in range(_VECTORS)]
+        norm = builder.sub(width, width.type(2))
+        products, norms = self._products(norm), self._column(norm)
+        kernel: list[list[Vector]] = [[] for _ in range(_VECTORS)]
         for r, v in product(range(_ROWS), range(_VECTORS)):
-            dot = products[r][v]
-            if self.kind != ir.FloatType():
-                dot = dot.converted() * scales[0][r].floats() * scales[1][v].floats()
-            distances = dot * -2.0 + (norms[0][r].floats() + norms[1][v].floats())
+            distances = products[r][v] * -2.0 + (norms[0][r] + norms[1][v])
             kernel[v].append(power_of_two(distances * self.rate, self.shift))
         self._add(kernel)
 
-    def _products(self, columns: Any) -> list[list[Lanes]]:
-        builder, zeros = self.builder, self._lanes(self.kind(0)).value
+    def _products(self, columns: Any) -> list[list[Vector]]:
+        builder, zeros = self.builder, self._broadcast(_SINGLE(0)).value
         slots = [
             [cgutils.alloca_once_value(builder, zeros) for _ in range(_VECTORS)] for _ in self.rows
         ]
@@ -79,41 +75,39 @@ class _Tile:
             )
             sources, targets = self._column(loop.index)
             for r, v in product(range(_ROWS), range(_VECTORS)):
-                total = sources[r].dot(targets[v]) + Lanes(builder, builder.load(slots[r][v]))
+                total = sources[r] * targets[v] + Vector(builder, builder.load(slots[r][v]))
                 builder.store(total.value, slots[r][v])
-        return [[Lanes(builder, builder.load(slot)) for slot in line] for line in slots]
+        return [[Vector(builder, builder.load(slot)) for slot in line] for line in slots]
 
-    def _add(self, kernel: list[list[Lanes]]) -> None:
-        builder, zero = self.builder, ir.FloatType()(0)
+    def _add(self, kernel: list[list[Vector]]) -> None:
+        builder, zero = self.builder, _SINGLE(0)
         with cgutils.for_range(builder, builder.extract_value(self.coef.shape, 0)) as loop:
             loaded = (builder.load(self._address(self.coef, loop.index, k)) for k in self.places)
-            coef = [
-                self._lanes(builder.select(*both, zero))
-                for both in zip(self.inside, loaded, strict=True)
-            ]
-            for out, values in zip(
-                self._line(self.out, loop.index, ir.DoubleType()), kernel, strict=True
-            ):
+            kept = (builder.select(*both, zero) for both in zip(self.inside, loaded, strict=True))
+            coef, outs = (
+                [*map(self._broadcast, kept)],
+                self._line(self.out, loop.index, ir.DoubleType()),
+            )
+            for out, values in zip(outs, kernel, strict=True):
                 terms = [factor * value for factor, value in zip(coef, values, strict=True)]
                 out.store(out.load() + sum(terms[1:], terms[0]).doubles())
 
-    def _column(self, column: Any) -> tuple[list[Lanes], list[Lanes]]:
+    def _column(self, column: Any) -> tuple[list[Vector], list[Vector]]:
         """One column of the source rows, and of the targets."""
         loaded = (self.builder.load(self._address(self.sources, row, column)) for row in self.rows)
-        return [*map(self._lanes, loaded)], [
-            v.load() for v in self._line(self.panel, column, self.kind)
-        ]
+        targets = self._line(self.panel, column, _SINGLE)
+        return [*map(self._broadcast, loaded)], [window.load() for window in targets]
 
-    def _line(self, matrix: Any, line: Any, kind: Any) -> list[Row]:
+    def _line(self, matrix: Any, line: Any, kind: Any) -> list[Window]:
         starts = map(line.type, range(0, PANEL, WIDTH))
-        return [Row(self.builder, self._address(matrix, line, start), kind) for start in starts]
+        return [Window(self.builder, self._address(matrix, line, start), kind) for start in starts]
 
     def _address(self, matrix: Any, line: Any, column: Any) -> Any:
         start = self.builder.mul(line, self.builder.extract_value(matrix.shape, 1))
         return self.builder.gep(matrix.data, [self.builder.add(start, column)])
 
-    def _lanes(self, scalar: Any) -> Lanes:
-        return Lanes(self.builder, spread(self.builder, scalar))
+    def _broadcast(self, scalar: Any) -> Vector:
+        return Vector(self.builder, broadcast(self.builder, scalar))
 
 
 @intrinsic
@@ -124,22 +118,22 @@ def _add_tile(typing_context: Any, *arguments: Any) -> Any:
     return types.void(types.StarArgTuple.from_types(arguments)), generate
 
 
-@lean
+@native
 def add_sums(
-    sources: NDArray[Any],
+    sources: Floats,
     rows: Indices,
     starts: Indices,
     coef: Floats,
-    targets: NDArray[Any],
+    targets: Floats,
     rate: np.float32,
     shift: np.float32,
-    panel: NDArray[Any],
+    panel: Floats,
     out: Reals,
 ) -> None:
     """Add coef @ K to ``out`` (panels, classes, lines of coef, ``PANEL``), class by class.
 
-    Sources and targets are the rows of ``Points``, both single or both short. ``coef`` follows
-    ``rows``, the sources that count, among which class a begins at ``starts[a]``.
+    Sources and targets are the rows of ``Points``. ``coef`` follows ``rows``,
+    the sources that count, among which class a begins at ``starts[a]``.
     """
     for number in range(len(out)):
         for k in range(PANEL):

@@ -28,7 +28,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def spread(builder: Any, scalar: Any) -> Any:
+def broadcast(builder: Any, scalar: Any) -> Any:
     """A vector with this scalar in every place."""
     empty = ir.Constant(ir.VectorType(scalar.type, WIDTH), None)
     first = builder.insert_element(empty, scalar, cgutils.int32_t(0))
@@ -42,8 +42,8 @@ def prefetch(builder: Any, address: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
 
 
-def _operator(for_floats: str, for_ints: str) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:
-    def apply(self: "Lanes", other: "Lanes | float") -> "Lanes":
+def _operator(for_floats: str, for_ints: str) -> Callable[["Vector", "Vector | float"], "Vector"]:
+    def apply(self: "Vector", other: "Vector | float") -> "Vector":
         operands = self.value, self.like(other)
         if self.value.type == _INT:
             return self.new(getattr(self.builder, for_ints)(*operands))
@@ -52,7 +52,7 @@ def _operator(for_floats: str, for_ints: str) -> Callable[["Lanes", "Lanes | flo
     return apply
 
 
-class Lanes:
+class Vector:
     """Sixteen numbers of one type. Arithmetic on them writes instructions."""
 
     def __init__(self, builder: Any, value: Any) -> None:
@@ -66,56 +66,38 @@ class Lanes:
     __or__ = _operator("", "or_")
     __lshift__ = _operator("", "shl")
 
-    def new(self, value: Any) -> "Lanes":
-        return Lanes(self.builder, value)
+    def new(self, value: Any) -> "Vector":
+        return Vector(self.builder, value)
 
-    def like(self, other: "Lanes | float") -> Any:
-        if isinstance(other, Lanes):
+    def like(self, other: "Vector | float") -> Any:
+        if isinstance(other, Vector):
             return other.value
         return ir.Constant(self.value.type, [other] * WIDTH)
 
-    def at_least(self, other: "Lanes | float") -> "Lanes":
+    def at_least(self, other: "Vector | float") -> "Vector":
         return self._choose(">", other)
 
-    def at_most(self, other: "Lanes | float") -> "Lanes":
+    def at_most(self, other: "Vector | float") -> "Vector":
         return self._choose("<", other)
 
-    def _choose(self, test: str, other: "Lanes | float") -> "Lanes":
+    def _choose(self, test: str, other: "Vector | float") -> "Vector":
         builder, limit = self.builder, self.like(other)
         compare = builder.icmp_signed if self.value.type == _INT else builder.fcmp_ordered
         return self.new(builder.select(compare(test, self.value, limit), self.value, limit))
 
-    def bits(self) -> "Lanes":
+    def bits(self) -> "Vector":
         """Single-precision floats as integers. Positive ones keep their order."""
         return self.new(self.builder.bitcast(self.value, _INT))
 
-    def floats(self) -> "Lanes":
+    def floats(self) -> "Vector":
         """The inverse of ``bits``."""
         return self.new(self.builder.bitcast(self.value, _FLOAT))
 
-    def converted(self) -> "Lanes":
-        """Integers as the nearest floats."""
-        return self.new(self.builder.sitofp(self.value, _FLOAT))
-
-    def dot(self, other: "Lanes") -> "Lanes":
-        """The product of floats, or the dot product of the two short integers in each place."""
-        if self.value.type != _INT:
-            return self * other
-        builder, short, long = (
-            self.builder,
-            *(ir.VectorType(ir.IntType(n), 2 * WIDTH) for n in (16, 32)),
-        )
-        both = builder.mul(
-            *(builder.sext(builder.bitcast(v.value, short), long) for v in (self, other))
-        )
-        halves = (_INT(list(range(k, 2 * WIDTH, 2))) for k in range(2))
-        return self.new(builder.add(*(builder.shuffle_vector(both, both, half) for half in halves)))
-
-    def doubles(self) -> "Lanes":
+    def doubles(self) -> "Vector":
         return self.new(self.builder.fpext(self.value, _DOUBLE))
 
 
-class Row:
+class Window:
     """The sixteen places of a contiguous array that a loop has reached."""
 
     def __init__(self, builder: Any, address: Any, kind: Any, mask: Any = _EVERYTHING) -> None:
@@ -123,23 +105,23 @@ class Row:
         self._type = ir.VectorType(kind, WIDTH)
         self._address = builder.bitcast(address, self._type.as_pointer())
 
-    def load(self) -> Lanes:
+    def load(self) -> Vector:
         """The numbers here; beyond the end of the loop they are zero."""
         name, zeros = f"llvm.masked.load.{_NAMES[str(self._type)]}.p0", self._type(None)
         arguments = self._address, cgutils.int32_t(4), self._mask, zeros
-        return Lanes(self._builder, _call(self._builder, name, self._type, *arguments))
+        return Vector(self._builder, _call(self._builder, name, self._type, *arguments))
 
-    def store(self, lanes: Lanes) -> None:
+    def store(self, vector: Vector) -> None:
         name = f"llvm.masked.store.{_NAMES[str(self._type)]}.p0"
-        arguments = lanes.value, self._address, cgutils.int32_t(4), self._mask
+        arguments = vector.value, self._address, cgutils.int32_t(4), self._mask
         _call(self._builder, name, ir.VoidType(), *arguments)
 
 
-def sweep(body: Callable[..., tuple[Lanes, ...]]) -> Callable[..., tuple[int, int]]:
+def vector_loop(body: Callable[..., tuple[Vector, ...]]) -> Callable[..., tuple[int, int]]:
     """Make ``body(places, *arguments)`` a loop, which native code calls as ``(count, arguments)``.
 
-    The body gets arrays as ``Row`` and scalars as ``Lanes``. It returns up to two integer
-    ``Lanes``; the loop returns the largest value of each, and at least 0.
+    The body gets arrays as ``Window`` and scalars as ``Vector``. It returns up to two integer
+    ``Vector``; the loop returns the largest value of each, and at least 0.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -148,29 +130,28 @@ def sweep(body: Callable[..., tuple[Lanes, ...]]) -> Callable[..., tuple[int, in
         largest = [cgutils.alloca_once_value(builder, _INT(None)) for _ in range(2)]
 
         def step(start: Any, masked: bool) -> None:
-            first, end = (spread(builder, builder.trunc(v, _INT.element)) for v in (start, count))
+            first, end = (
+                broadcast(builder, builder.trunc(v, _INT.element)) for v in (start, count)
+            )
             places = builder.add(first, _INT(list(range(WIDTH))))
             mask = builder.icmp_signed("<", places, end) if masked else _EVERYTHING
 
-            def wrap(kind: Any, value: Any) -> Row | Lanes:
+            def wrap(kind: Any, value: Any) -> Window | Vector:
                 if not isinstance(kind, types.Array):
-                    return Lanes(builder, spread(builder, value))
+                    return Vector(builder, broadcast(builder, value))
                 address = builder.gep(
                     context.make_array(kind)(context, builder, value).data, [start]
                 )
-                return Row(builder, address, context.get_data_type(kind.dtype), mask)
+                return Window(builder, address, context.get_data_type(kind.dtype), mask)
 
-            results = body(Lanes(builder, places), *map(wrap, kinds, arguments))
+            results = body(Vector(builder, places), *map(wrap, kinds, arguments))
             for slot, result in zip(largest, results, strict=False):
                 inside = result.new(builder.select(mask, result.value, _INT(None)))
                 builder.store(inside.at_least(result.new(builder.load(slot))).value, slot)
 
         whole = builder.and_(count, count.type(-WIDTH))
-        with cgutils.for_range_slice(builder, count.type(0), whole, count.type(WIDTH)) as (
-            start,
-            _,
-        ):
-            step(start, masked=False)
+        with cgutils.for_range_slice(builder, count.type(0), whole, count.type(WIDTH)) as loop:
+            step(loop[0], masked=False)
         with builder.if_then(builder.icmp_signed("<", whole, count)):
             step(whole, masked=True)
         name = "llvm.vector.reduce.smax.v16i32"

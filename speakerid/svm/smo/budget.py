@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from speakerid.blas import serial_blas
 from speakerid.parallel import pool_map
 from speakerid.svm.checks import warn_unconverged
-from speakerid.svm.smo.scratch import Limits
+from speakerid.svm.table import Indices
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -18,8 +18,16 @@ Result = TypeVar("Result")
 MAX_STEPS = 10_000_000
 
 
+class Limits(NamedTuple):
+    """When to stop. Another thread sets ``cancelled[0]`` to end a native call early."""
+
+    tol: float
+    max_steps: int
+    cancelled: Indices
+
+
 @dataclass(frozen=True)
-class Engine:
+class Budget:
     """The tolerance on the optimality gap, the steps allowed a machine, and megabytes of kernel."""
 
     threads: int
@@ -31,8 +39,8 @@ class Engine:
         """Whether this many single-precision numbers fit the cache."""
         return 4 * values <= self.cache_size * 2**20
 
-    def shared_by(self, jobs: int) -> "Engine":
-        """The engine that each of so many simultaneous jobs may use."""
+    def shared_by(self, jobs: int) -> "Budget":
+        """The budget that each of so many simultaneous jobs may use."""
         return replace(self, threads=max(self.threads // max(jobs, 1), 1))
 
     def map(self, work: Callable[[Job, Limits], Result], jobs: Iterable[Job]) -> Iterator[Result]:

@@ -1,18 +1,82 @@
-"""Where the solver starts: from the solutions at smaller values of C, or from a cell nearby.
+"""Paths through rising C: each starts from the solutions before it, or from a cell nearby.
 
 A state is a problem's own four rows, then the solution before the last, each row's signed factor
 on C, and the coefficients to start from.
 """
 
-from speakerid.svm.jit import inner, lean
-from speakerid.svm.smo.solver import COEF, GRADIENT, HIGH, LOW
-from speakerid.svm.table import Reals
+import numpy as np
+
+from speakerid.svm.jit import inner, native
+from speakerid.svm.smo.budget import Limits
+from speakerid.svm.smo.kernel import KernelRows, aligned
+from speakerid.svm.smo.solver import COEF, GRADIENT, HIGH, LOW, Workspace, move_to, solve, workspace
+from speakerid.svm.table import Indices, Reals
+from speakerid.units import Floats
 
 OLD_COEF, OLD_GRADIENT, WEIGHT, START = range(4, 8)
 STATE_ROWS = 8
 
 
-@lean
+def path_workspace(n: int) -> tuple[Workspace, Floats, Reals]:
+    """The ``work``, ``K`` and ``state`` for pairs of up to n rows."""
+    return workspace(n), aligned(n, n), aligned(STATE_ROWS, n, np.float64)
+
+
+@native
+def solve_paths(
+    source: Floats,
+    columns: int,
+    starts: Indices,
+    weights: Reals,
+    pairs: Indices,
+    rate: np.float32,
+    shift: np.float32,
+    costs: Reals,
+    seed: Floats,
+    seed_C: float,
+    limits: Limits,
+    work: Workspace,
+    K: Floats,
+    state: Reals,
+    coef: Reals,
+    bias: Reals,
+    steps: Indices,
+) -> None:
+    """Fill ``coef`` (C, classes - 1, rows), in LIBSVM's layout, and ``bias`` (C, pairs).
+
+    Rows are sorted by class, and class a begins at ``starts[a]``. ``seed`` is the solution of a
+    cell nearby, or zeros. ``steps`` (C, pairs) gets what ``solve`` says of each machine.
+    """
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        size = starts[a + 1] - starts[a]
+        n = size + starts[b + 1] - starts[b]
+        rows = KernelRows(
+            K, work.ready, source, columns, n, size, starts[a], starts[b], rate, shift
+        )
+        for k in range(n):
+            row, sign = (starts[a] + k, 1.0) if k < size else (starts[b] + k - size, -1.0)
+            work.ready[k] = False
+            state[GRADIENT, k], state[WEIGHT, k] = sign, sign * weights[row]
+            state[START, k] = seed[b - 1 if k < size else a, row]
+        offset = 0.0
+        for cell in range(len(costs)):
+            if propose(state, n, costs, cell, seed_C):
+                for k in range(n):
+                    work.active[k] = k
+                move_to(rows, state, state[START], n, work)
+                offset, steps[cell, pair] = solve(rows, state, limits, work)
+            bias[cell, pair] = offset
+            first, second = coef[cell, b - 1][starts[a] :], coef[cell, a][starts[b] :]
+            for k in range(size):
+                first[k] = state[COEF, k]
+            for k in range(n - size):
+                second[k] = state[COEF, size + k]
+        if limits.cancelled[0]:
+            break
+
+
+@native
 def propose(state: Reals, n: int, costs: Reals, cell: int, seed_C: float) -> bool:
     """Set the boxes for this one of the rising costs, and feasible coefficients in ``START``.
 

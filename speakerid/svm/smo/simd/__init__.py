@@ -1,0 +1,1 @@
+"""Vector instructions: a small language for them, and the hot loops written in it."""
