@@ -18,6 +18,49 @@ FRAMES = {"4 speakers": [141, 206, 169, 132], "10 speakers": [300] * 10}
 GENERATED = {"5,000 generated rows": 5_000, "20,000 generated rows": 20_000}
 
 
+def _parity(X):
+    return np.prod(X, axis=1) > 0
+
+
+def _clusters(random, rows):
+    cluster = random.integers(600, size=rows)
+    X = random.normal(size=(600, 8))[cluster] + 0.15 * random.normal(size=(rows, 8))
+    return X, np.where(X[:, 0] > 0, 2, cluster % 2)
+
+
+def _labelled(kind, columns, rule):
+    def draw(random, rows):
+        X = random.uniform(-1, 1, (rows, columns))
+        X = np.sign(X) if kind == "signs" else X
+        return X, rule(X).astype(int)
+
+    return draw
+
+
+# Tables whose easy part a small sample learns, while it sees nothing of the rest.
+HIDDEN = {
+    "parity beside an easy class": _labelled(
+        "signs", 12, lambda X: np.where(X[:, 0] > 0, 2, _parity(X[:, 1:7]))
+    ),
+    "parity within two classes": _labelled(
+        "signs", 12, lambda X: (X[:, 0] > 0) | _parity(X[:, 1:7])
+    ),
+    "uneven parity": _labelled(
+        "signs", 12, lambda X: (X[:, 0] > 0) | (_parity(X[:, 1:6]) & (X[:, 6] > 0))
+    ),
+    "fine checkerboard": _labelled(
+        "reals", 2, lambda X: np.where(X[:, 0] > 0, 2, _parity(np.sin(5 * np.pi * X)))
+    ),
+    "product of four columns": _labelled(
+        "reals", 7, lambda X: (X[:, 0] > 0.3) | _parity(X[:, 1:5])
+    ),
+    "thin shells": _labelled(
+        "reals", 3, lambda X: (X[:, 0] > 0) | (np.sin(18 * np.linalg.norm(X, axis=1)) > 0)
+    ),
+    "many small clusters": _clusters,
+}
+
+
 @dataclass(frozen=True)
 class Task:
     """Rows to tune on, the fold that holds each one out, and rows for a final test."""
@@ -40,9 +83,12 @@ def fine(name: str) -> dict[str, np.ndarray]:
 
 
 def load(data: Path, name: str, seed: int = 0) -> Task:
-    """A table in ``FRAMES`` or ``GENERATED``, or a UCI table split 70/30 by the seed."""
+    """A table in ``FRAMES``, ``GENERATED`` or ``HIDDEN``, or a UCI table split 70/30 by the seed."""
     if name in GENERATED:
         return _generated(GENERATED[name], seed)
+    if name in HIDDEN:
+        X, y = HIDDEN[name](np.random.default_rng(seed), 4_500 + 5_000)
+        return _scaled(StandardScaler(), X[:4_500], y[:4_500], X[4_500:], y[4_500:])
     return _speakers(data, FRAMES[name]) if name in FRAMES else _uci(data / "uci" / name, seed)
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from speakerid.recognition.model import Settings, Tuning
 from speakerid.svm import make_solver
 from speakerid.svm.codes import Code, OutputCode
+from speakerid.svm.smo.lockstep import LockstepSolver
 from speakerid.svm.solver import Solver
 from speakerid.svm.table import Indices, Machine, Reals, TrainingSet
 from speakerid.tuning import TUNERS
@@ -49,7 +50,9 @@ def check(settings: Settings) -> None:
 
 def solver(settings: Settings, tuning: Tuning | None = None) -> Solver:
     """The settings' solver, at the tuned C and gamma if they are given."""
-    cell = {} if tuning is None else {"C": tuning.C, "gamma": tuning.gamma}
+    cell: dict[str, Any] = {} if tuning is None else {"C": tuning.C, "gamma": tuning.gamma}
+    if settings.svm == "smo":
+        return LockstepSolver(**cell)
     return make_solver(settings.svm, coding=settings.coding, random_state=settings.seed, **cell)
 
 

@@ -18,12 +18,14 @@ if TYPE_CHECKING:
         Search,
         SwarmSearch,
     )
+    from speakerid.tuning.gridsearchcv import GridSearchCV
 
 __all__ = [
     "TUNERS",
     "CoarseToFineSearch",
     "GeneticSearch",
     "GridSearch",
+    "GridSearchCV",
     "ICMDSearch",
     "SwarmSearch",
     "make_search",
@@ -61,7 +63,8 @@ def make_search(
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return resolve_name(f"{__name__}.estimators:{name}")
+    module = "gridsearchcv" if name == "GridSearchCV" else "estimators"
+    return resolve_name(f"{__name__}.{module}:{name}")
 
 
 def __dir__() -> list[str]:

@@ -24,7 +24,8 @@ def mean_margin(worth: Callable[[Reals], Reals]) -> Metric:
     def score(held: HeldOut, folds: Folds) -> Reals:
         fold = folds.splits[held.split]
         margins = held.margins(folds.y[fold.test])
-        return np.asarray(np.average(worth(margins), axis=1, weights=fold.test_weights))
+        # Finer differences are within the solvers' tolerance, and a search would chase them.
+        return np.asarray(np.average(worth(margins), axis=1, weights=fold.test_weights).round(3))
 
     return Metric(score)
 

@@ -1,4 +1,4 @@
-"""Tuning by held-out margins, as enrolment does."""
+"""Tuning by held-out margins, as enrolment does, and its solver in NumPy."""
 
 from itertools import combinations
 
@@ -10,6 +10,8 @@ from speakerid.recognition import svms
 from speakerid.recognition.model import Settings
 from speakerid.svm import LSSVC, make_solver
 from speakerid.svm.codes import CODES, OutputCode
+from speakerid.svm.smo import lockstep
+from speakerid.svm.table import TrainingSet
 from speakerid.tuning import TUNERS
 from speakerid.tuning.objective import Objective
 
@@ -60,3 +62,20 @@ def test_a_class_that_a_fold_never_trains_on_has_a_margin_of_minus_one(team):
     X, y = team
     score = Objective.of(LSSVC(), X, y, [(ROWS[y < 3], ROWS[y == 3])], svms.METRICS)
     assert score([1, 1]) == -1
+
+
+@pytest.mark.parametrize("most", [lockstep._MOST_VALUES, 0], ids=["numpy", "handed over"])
+@pytest.mark.parametrize(("C", "gamma"), [(0.01, 0.06), (2, 1), (64, 0.06)])
+def test_the_numpy_solver_agrees_with_scikit_learn(team, C, gamma, most, monkeypatch):
+    """On classes of unequal size that overlap, with some rows repeated."""
+    monkeypatch.setattr(lockstep, "_MOST_VALUES", most)
+    X, y = team[0][ROWS % 100], np.where(ROWS % 7, team[1], 0)
+    solver = lockstep.LockstepSolver(C=C, gamma=gamma)
+    fitted = solver.train(TrainingSet.of(X, y))._outputs(X)
+    theirs = svm.SVC(C=C, gamma=gamma, tol=1e-6, decision_function_shape="ovo").fit(X, y)
+    np.testing.assert_allclose(fitted, theirs.decision_function(X), atol=5e-3)
+    cells = [(C, gamma), (C / 2, gamma), (C, 2 * gamma)]
+    ours, compiled = (
+        Objective.of(own, X, y, CV, svms.METRICS)(cells) for own in (solver, make_solver("smo"))
+    )
+    np.testing.assert_allclose(ours, compiled, atol=3e-3)

@@ -84,12 +84,16 @@ def test_enrolment_needs_neither_scikit_learn_nor_a_place_for_compiled_code():
 import sys
 from speakerid.recognition import svms
 from speakerid.recognition.model import Settings
-from speakerid.svm.smo.warmstart import solve_paths
 from speakerid.tuning import TUNERS
 rows = np.arange(300)
-for settings in [Settings(tuner=name) for name in TUNERS]:
-    cv, bounds = [(rows[:200], rows[200:])], svms.Bounds(step=1)
-    svms.tune(settings, X, y, cv, bounds, lambda done, total: None)
+def tune(tuner, *C_range):
+    cv, bounds = [(rows[:200], rows[200:])], svms.Bounds(C_range, step=1)
+    svms.tune(Settings(tuner=tuner), X, y, cv, bounds, lambda done, total: None)
+for tuner in TUNERS:
+    tune(tuner, 1, 32)
+assert "numba" not in sys.modules
+tune("grid", 100, 200)
+from speakerid.svm.smo.warmstart import solve_paths
 assert solve_paths.signatures and solve_paths.stats.cache_path is None
 assert "sklearn" not in sys.modules
 """,

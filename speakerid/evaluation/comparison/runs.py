@@ -9,6 +9,7 @@ import numpy as np
 from speakerid.evaluation.comparison.tasks import Task
 from speakerid.recognition import svms
 from speakerid.recognition.model import Settings
+from speakerid.svm import make_solver
 from speakerid.svm.solver import Solver
 from speakerid.svm.table import TrainingSet
 from speakerid.tuning import lattice
@@ -31,8 +32,9 @@ class Contender:
         return self.svm if self.coding == "ovo" else f"{self.svm} {self.coding}"
 
     def parts(self, bounds: svms.Bounds, seed: int = 0) -> tuple[Tuner, Solver]:
-        settings = Settings(tuner=self.tuner, svm=self.svm, coding=self.coding, seed=seed)
-        return svms.tuner(settings, bounds), svms.solver(settings)
+        """The tuner, and the solver as it runs once loaded."""
+        tuner = svms.tuner(Settings(tuner=self.tuner, seed=seed), bounds)
+        return tuner, make_solver(self.svm, coding=self.coding, random_state=seed)
 
 
 @dataclass(frozen=True)
