@@ -83,7 +83,7 @@ def fine(name: str) -> dict[str, np.ndarray]:
 
 
 def load(data: Path, name: str, seed: int = 0) -> Task:
-    """A table in ``FRAMES``, ``GENERATED`` or ``HIDDEN``, or a UCI table split 70/30 by the seed."""
+    """A table in ``FRAMES``, ``GENERATED`` or ``HIDDEN``, or one of UCI split 70/30 by the seed."""
     if name in GENERATED:
         return _generated(GENERATED[name], seed)
     if name in HIDDEN:
