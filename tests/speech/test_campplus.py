@@ -26,16 +26,20 @@ def file(encoder):
 
 @pytest.fixture(scope="module")
 def windows(data):
-    """Speech of one step to several segments, a narrow band, and a single word."""
+    """Speech of one step to several segments, a narrow band, a word, and the harshest sound."""
 
-    def frames(pattern):
+    def frames(pattern, alter=np.asarray):
         samples = np.concatenate([read(path) for path in sorted(data.glob(pattern))[:3]])
-        rows = Filterbanks().push(samples[: len(samples) // STEP * STEP], None)
+        rows = Filterbanks().push(alter(samples[: len(samples) // STEP * STEP]), None)
         return np.maximum(rows.reshape(-1, 80), -16)
+
+    def chop_far_over_full_scale(samples):
+        return np.where(np.arange(len(samples)) // 800 % 2, samples * 2**15, 0)
 
     talk = frames("librispeech/enroll/174/*.flac")
     found = [talk[100:][:size] for size in (9, 59, 199, 204, 209, 401, 1599)]
     found += [frames("voices/phrase/test/*/*")[:149], frames("voices/words/test/*/*")[:99]]
+    found.append(frames("librispeech/enroll/174/*.flac", chop_far_over_full_scale)[:199])
     return [(one - one.mean(axis=0))[None] for one in found]
 
 
@@ -66,11 +70,6 @@ def test_every_instruction_set_agrees_with_float32(file, windows, expected, proc
     network = compiled(file, processor)
     for window, theirs in zip(windows, expected, strict=True):
         assert cosine(network.run(window), theirs) > 0.9995
-
-
-def test_features_beyond_those_of_any_sound_overflow_no_sum(file):
-    window = np.random.default_rng(0).choice(np.float32([-30, 30]), (1, 99, 80))
-    assert cosine(compiled(file).run(window), OnnxNetwork(file).run(window)) > 0.995
 
 
 @pytest.mark.parametrize("frames", [9, 10, 199, 2001])

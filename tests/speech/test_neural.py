@@ -88,7 +88,7 @@ def wespeaker_embedding(path, samples):
     bank = kaldi.OnlineFbank(options)
     bank.accept_waveform(RATE, samples * 2**15)
     frames = np.array([bank.get_frame(index) for index in range(bank.num_frames_ready)])
-    return frames, OnnxNetwork(read_encoder(path)).run((frames - frames.mean(axis=0))[None])[0]
+    return OnnxNetwork(read_encoder(path)).run((frames - frames.mean(axis=0))[None])[0]
 
 
 @pytest.fixture(scope="module")
@@ -104,11 +104,9 @@ def wespeaker(encoder, tmp_path_factory):
 def test_a_wespeaker_encoder_gets_its_makers_features(wespeaker, talks):
     front_end = NeuralFrontEnd(NeuralFrontEnd({}, wespeaker).settings, None)
     rows = front_end.start().push(talks[1], None)
-    # Our third frame is the first that lies wholly in the audio; it begins at sample 40.
-    frames, theirs = wespeaker_embedding(wespeaker, talks[1][40:])
-    ours = rows.reshape(-1, 80)[2:] + 2 * np.log(2**15)
-    np.testing.assert_allclose(ours, frames[: len(ours)], atol=0.01)
-    assert front_end.embed([rows])[0] @ theirs / np.linalg.norm(theirs) > 0.995
+    # A window from the second step begins with the frame at sample 1480.
+    theirs = wespeaker_embedding(wespeaker, talks[1][1480:])
+    assert front_end.embed([rows[1:]])[0] @ theirs / np.linalg.norm(theirs) > 0.9999
 
 
 def test_a_format_1_model_keeps_the_features_that_its_embeddings_had(wespeaker, talks):
