@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from scripts.benchmarks.tuning_tables import text
 from speakerid.errors import InputError
 from speakerid.svm import LSSVC, SVC, LibSVC, SmoothSVC
+from speakerid.svm.smo import decomposition, kernel
 from speakerid.tuning import CoarseToFineSearch, GridSearch, ICMDSearch
 
 
@@ -69,6 +70,22 @@ def test_a_table_solved_in_parts_is_optimal_whatever_the_threads(cache_size):
     coef[one.support_] = one.dual_coef_[0]
     assert optimality_gap(X, 2.0 * y - 1, np.full(len(y), 8.0), 0.2, coef) < 2e-3
     np.testing.assert_array_equal(one.dual_coef_, two.dual_coef_)
+
+
+def test_no_kernel_row_is_read_before_it_is_worked_out(monkeypatch):
+    """A working set begins with coefficients whose rows no step has asked for yet."""
+
+    def poisoned(*shape):
+        matrix = kernel.aligned(*shape)
+        matrix[:] = np.nan
+        return matrix
+
+    monkeypatch.setattr(decomposition, "aligned", poisoned)
+    X, y = table(2500, classes=2, columns=4)
+    model = SVC(C=2000, gamma=0.05).fit(X, y)
+    coef = np.zeros(len(y))
+    coef[model.support_] = model.dual_coef_[0]
+    assert optimality_gap(X, 2.0 * y - 1, np.full(len(y), 2000.0), 0.05, coef) < 0.02
 
 
 @pytest.mark.parametrize("classes", [2, 4])

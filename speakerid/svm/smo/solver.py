@@ -161,7 +161,7 @@ def _copy_kernel(rows: KernelRows, count: int, work: Workspace) -> None:
 
 @inner
 def move_to(rows: KernelRows, problem: Reals, coef: Reals, count: int, work: Workspace) -> None:
-    """Change the active rows' coefficients, and the gradient. So every row in use gets fetched."""
+    """Change the active rows' coefficients, and the gradient."""
     moved, listed, change, K = 0, work.free, work.change, rows.values
     for k in range(count):
         row = np.uintp(work.active[k])
@@ -210,6 +210,8 @@ def solve(rows: KernelRows, problem: Reals, limits: Limits, work: Workspace) -> 
         credit += taken * (count + 300.0)
         free = _list_free(count, work) if taken == budget else 0
         if 2 < free <= _MAX_FREE and credit > free * free * (0.1 * free + 24.0):
+            for k in range(free):
+                fetch(rows, work.active[work.free[k]])
             K = rows.values if count == n else work.kernel
             newton_step(
                 K, float(1.0 - rows.shift), work.box, work.gradient, work.free, free, work.algebra
