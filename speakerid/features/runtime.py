@@ -62,6 +62,8 @@ def _open_session(file: EncoderFile, optimise: bool) -> Any:
 
 def _without_counted_padding(content: bytes) -> bytes:
     """The same network, whose pools avoid the fault: one that has no padding need not count it."""
+    if b"count_include_pad" not in content:
+        return content  # Importing onnx takes half a second.
     import onnx
 
     model = onnx.load_model_from_string(content)
