@@ -2,7 +2,7 @@
 
 A plain mean halves a voice beside an unused channel and cancels it where one channel is wired the
 wrong way round. So channels are summed, with opposed ones turned over, and divided by the number in
-use. Both are judged on all that was heard up to the end of each step, which keeps the gain steady.
+use. Both are judged on all the audio up to the end of each step, which keeps the gain steady.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,15 +21,15 @@ _OPPOSED = -0.5
 
 def mix(blocks: Iterable[Floats], step: int) -> Iterator[Floats]:
     """Mix (samples, channels) blocks of whole steps; the last may be shorter than one step."""
-    heard: NDArray[np.float64] | float = 0.0
+    so_far: NDArray[np.float64] | float = 0.0
     for block in blocks:
         channels = np.ascontiguousarray(block.T)
         steps = channels.reshape(len(channels), -1, min(step, len(block))).swapaxes(0, 1)
         centred = steps - steps.mean(axis=2, keepdims=True)
         covariances = np.vecdot(centred[:, :, None], centred[:, None]).astype(np.float64)
-        covariances[0] += heard
+        covariances[0] += so_far
         np.cumsum(covariances, axis=0, out=covariances)
-        heard = covariances[-1]
+        so_far = covariances[-1]
         yield (steps * _weights(covariances)[:, :, None]).sum(axis=1).ravel()
 
 

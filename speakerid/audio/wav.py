@@ -1,6 +1,5 @@
 """Recordings on disk."""
 
-import os
 import wave
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from speakerid.errors import AudioError, InputError
+from speakerid.files import create_private
 from speakerid.units import RATE, Floats
 
 MAX_HOURS = 37
@@ -26,7 +26,7 @@ def wav_writer(path: Path) -> Iterator[Callable[[Floats], None]]:
             f"{path} exists, and a recording never replaces a file: choose a new name."
         )
     path.unlink(missing_ok=True)
-    with open(path, "xb", opener=_private) as file, wave.open(file, "wb") as wav:
+    with create_private(path) as file, wave.open(file, "wb") as wav:
         wav.setparams((1, 2, RATE, 0, "NONE", ""))
 
         def write(samples: Floats) -> None:
@@ -37,7 +37,3 @@ def wav_writer(path: Path) -> Iterator[Callable[[Floats], None]]:
             file.flush()
 
         yield write
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

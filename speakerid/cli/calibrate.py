@@ -6,13 +6,14 @@ import click
 
 from speakerid.cli import common
 from speakerid.cli.evaluate_output import show_warnings
-from speakerid.cli.progress import progress
+from speakerid.cli.progress import counting, progress
 from speakerid.evaluation import wording
-from speakerid.evaluation.calibration import Calibration, calibrate_team
+from speakerid.evaluation.calibration import ThresholdFit, calibrate_team
 from speakerid.evaluation.corpora import read_corpus
+from speakerid.evaluation.embedding import embed_clips
 from speakerid.evaluation.outcomes import UNREADABLE
 from speakerid.evaluation.result import figures_record
-from speakerid.evaluation.work import Workers
+from speakerid.parallel import fork_map
 from speakerid.recognition.recognizer import Recognizer
 
 _SHOWN = ("members_named", "strangers_named")
@@ -58,9 +59,10 @@ def calibrate(
     team = Recognizer.load(model, encoder=encoder)
     entries = read_corpus(corpus, pattern=pattern, known=team.speakers)
     with progress("Reading") as update:
-        heard = list(Workers(progress=update).embed(team.front_end, [e.clip for e in entries]))
+        clips = [entry.clip for entry in entries]
+        embeddings = list(embed_clips(team.front_end, clips, counting(fork_map, update)))
     with Recognizer.editing(model, create=False, encoder=encoder) as team:
-        result = calibrate_team(team, entries, heard, strangers)
+        result = calibrate_team(team, entries, embeddings, strangers)
     show_warnings(result.skipped, result.notes)
     if as_json:
         common.say_json(_record(result) | {"strangers": strangers, "shift": team.model.shift})
@@ -79,7 +81,7 @@ def _reset(model: Path, encoder: str | None, as_json: bool) -> None:
         common.say(f"{model} has the threshold of a new model again.")
 
 
-def _record(result: Calibration) -> dict[str, object]:
+def _record(result: ThresholdFit) -> dict[str, object]:
     return {
         "member_clips": len(result.after.members),
         "stranger_clips": len(result.after.strangers),
@@ -89,7 +91,7 @@ def _record(result: Calibration) -> dict[str, object]:
     }
 
 
-def _show(result: Calibration, rate: float, model: Path) -> None:
+def _show(result: ThresholdFit, rate: float, model: Path) -> None:
     before, after = result.before.figures(), result.after.figures()
     clips = common.counted(len(result.after.strangers), "clip")
     common.say(

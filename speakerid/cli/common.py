@@ -221,9 +221,11 @@ def describe_verdict(verdict: Verdict) -> str:
 
 
 def cut_score(score: float, digits: int = 2) -> float:
-    """Round a score for display, but never up to the 0.5 at which a name is given."""
+    """Round a score for display, but never up to the threshold at which a name is given."""
+    from speakerid.recognition.scoring import THRESHOLD
+
     rounded = round(score, digits)
-    return round(0.5 - 10**-digits, digits) if score < 0.5 <= rounded else rounded
+    return round(THRESHOLD - 10**-digits, digits) if score < THRESHOLD <= rounded else rounded
 
 
 def recordings_folder(name: str) -> Path:

@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import click
 
 from speakerid.cli import common
 from speakerid.cli.evaluate_output import check_outputs, show
-from speakerid.cli.progress import progress
+from speakerid.cli.progress import counting, progress
 from speakerid.cli.train import remembered_option, training_options
 from speakerid.errors import ModelError
 from speakerid.evaluation import report
@@ -26,8 +26,8 @@ from speakerid.evaluation.result import Evaluation
 from speakerid.evaluation.saved import evaluate_model
 from speakerid.evaluation.splits import MAX_FOLDS
 from speakerid.evaluation.trials import evaluate_trials
-from speakerid.evaluation.work import Workers
 from speakerid.features.frontend import FRONT_ENDS
+from speakerid.parallel import Map, fork_map
 from speakerid.recognition import store
 from speakerid.recognition.model import Model
 from speakerid.recognition.recognizer import Recognizer
@@ -137,7 +137,7 @@ def _blank(ctx: click.Context, job: _Job, choices: dict[str, Any]) -> Recognizer
     if named or job.model.exists():
         saved = Recognizer.load(job.model).model
         if choices.get("features", saved.settings.features) == saved.settings.features:
-            # A new encoder is no fault here, as no vectors of the old one are kept.
+            # A new encoder is no fault here, as no embeddings of the old one are kept.
             front_end = {} if job.encoder else saved.front_end
             empty = Model(saved.settings.changed(choices), front_end)
             return Recognizer.from_model(empty, encoder=job.encoder)
@@ -145,17 +145,17 @@ def _blank(ctx: click.Context, job: _Job, choices: dict[str, Any]) -> Recognizer
 
 
 @contextmanager
-def _workers(scheduler: str | None) -> Iterator[Workers]:
-    with ExitStack() as stack:
-        workers = Workers(progress=stack.enter_context(progress("Evaluating")))
-        if scheduler is not None:
-            from speakerid.evaluation.cluster import connect
+def _workers(scheduler: str | None) -> Iterator[Map]:
+    cluster: AbstractContextManager[Map] = nullcontext(fork_map)
+    if scheduler is not None:
+        from speakerid.evaluation.cluster import connect
 
-            workers = replace(workers, map=stack.enter_context(connect(scheduler)).each)
-        yield workers
+        cluster = connect(scheduler)
+    with progress("Evaluating") as update, cluster as workers:
+        yield counting(workers, update)
 
 
-def _run(job: _Job, team: Recognizer, workers: Workers) -> Evaluation:
+def _run(job: _Job, team: Recognizer, workers: Map) -> Evaluation:
     how: dict[str, Any] = {"workers": workers}
     if job.degrade:
         from speakerid.evaluation.degrade import parse_degradation  # Loads SciPy.

@@ -25,7 +25,7 @@ def check_outputs(folder: Path | None, scores: Path | None, inputs: Sequence[Pat
         _check_folder(scores.parent)
         check_output(scores, *inputs)
         corpus_file = is_audio_name(scores.name) or scores.name.lower() in KALDI_FILES
-        if scores.is_dir() or corpus_file:
+        if corpus_file or (scores.exists() and not scores.is_file()):
             raise InputError(f"{scores} is no place for scores: choose a name such as scores.txt.")
 
 

@@ -15,7 +15,7 @@ from speakerid.audio import Clip, decode
 from speakerid.cli import common
 from speakerid.cli.common import counted, say, warn
 from speakerid.cli.progress import progress
-from speakerid.cli.rowfiles import Format, Rows, choose_format, row_writer
+from speakerid.cli.rowfiles import FeatureRows, RowFormat, choose_format, row_writer
 from speakerid.errors import AudioError, InputError
 from speakerid.features.extraction import embed, embed_recording, whole_steps
 from speakerid.features.frontend import FrontEnd
@@ -63,7 +63,7 @@ def features(
     kind = kind or ("vectors" if form.labelled and has_model and not all_frames else "frames")
     if all_frames and kind != "frames":
         raise click.UsageError("--all-frames works only with --kind frames.")
-    contents: Iterator[Iterable[Rows]]
+    contents: Iterator[Iterable[FeatureRows]]
     if kind == "frames":
         contents = (_frames(file, keep_all=all_frames) for file in files)
         owners = _distinct_parts(files)
@@ -85,9 +85,9 @@ def features(
 
 def _write(
     output: Path,
-    form: Format,
+    form: RowFormat,
     files: Sequence[tuple[str, int]],
-    contents: Iterator[Iterable[Rows]],
+    contents: Iterator[Iterable[FeatureRows]],
 ) -> tuple[int, int]:
     """The number of rows written, and of files that could not be read."""
     count = failed = 0
@@ -110,7 +110,7 @@ def _write(
     return count, failed
 
 
-def _frames(file: str, *, keep_all: bool) -> Iterator[Rows]:
+def _frames(file: str, *, keep_all: bool) -> Iterator[FeatureRows]:
     cepstra, detector = Cepstra(), VAD()
     first = -LEAD_FRAMES
     for samples in decode(file) if keep_all else whole_steps(decode(file)):
@@ -120,17 +120,17 @@ def _frames(file: str, *, keep_all: bool) -> Iterator[Rows]:
         keep = numbers >= 0
         if not keep_all:
             keep &= detector.push(samples, frames).repeat(FRAMES_PER_STEP)
-        yield Rows(frames[keep], numbers[keep] * HOP / RATE)
+        yield FeatureRows(frames[keep], numbers[keep] * HOP / RATE)
 
 
-def _vectors(front_end: FrontEnd, file: str, *, windows: bool) -> list[Rows]:
+def _vectors(front_end: FrontEnd, file: str, *, windows: bool) -> list[FeatureRows]:
     if windows:
-        return [Rows(embed_recording(front_end, Clip(file)).embeddings.astype(np.float32))]
+        return [FeatureRows(embed_recording(front_end, Clip(file)).embeddings.astype(np.float32))]
     vector = embed(front_end, Clip(file)).vector
-    return [Rows(vector[None])] if len(vector) else []
+    return [FeatureRows(vector[None])] if len(vector) else []
 
 
-def _rows_or_raise(result: list[Rows] | AudioError) -> Iterator[Rows]:
+def _rows_or_raise(result: list[FeatureRows] | AudioError) -> Iterator[FeatureRows]:
     if isinstance(result, AudioError):
         raise result
     yield from result

@@ -3,12 +3,13 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 from speakerid.cli.common import console, warn
+from speakerid.parallel import Job, Map, Result
 
 _BAR_DELAY = 0.4
 _REDRAW = 0.1
@@ -100,3 +101,15 @@ def progress(label: str) -> Iterator[Callable[[int, int | None], None]]:
     """``stages`` for work that has only one."""
     with stages(label) as update:
         yield partial(update, label)
+
+
+def counting(workers: Map, update: Callable[[int, int | None], None]) -> Map:
+    """The same ``Map``, telling ``progress``'s callback of each finished job."""
+
+    def counted(work: Callable[[Job], Result], jobs: Iterable[Job], /) -> Iterator[Result]:
+        total = len(jobs) if isinstance(jobs, Sized) else None
+        for done, result in enumerate(workers(work, jobs), 1):
+            update(done, total)
+            yield result
+
+    return counted

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from speakerid.errors import InputError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora import Entry
+from speakerid.evaluation.embedding import EmbeddingOrError
 from speakerid.evaluation.outcomes import judge_entries
 from speakerid.evaluation.result import Skipped
 from speakerid.evaluation.summary import Summary
-from speakerid.evaluation.work import Heard
 from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.recognizer import Recognizer
 
@@ -17,7 +17,7 @@ _SUSPECT_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ThresholdFit:
     """The corpus at the old threshold and at the new, and the clips that could not be used."""
 
     before: Summary
@@ -27,18 +27,18 @@ class Calibration:
 
 
 def calibrate_team(
-    team: Recognizer, entries: Sequence[Entry], heard: Sequence[Heard], rate: float
-) -> Calibration:
+    team: Recognizer, entries: Sequence[Entry], embeddings: Sequence[EmbeddingOrError], rate: float
+) -> ThresholdFit:
     """Move the team's threshold so that ``rate`` of strangers like the corpus's would be named."""
-    before = list(judge_entries(team, entries, heard))
+    before = list(judge_entries(team, entries, embeddings))
     _check_labels(Summary(before), team.speakers)
     strangers = [
-        voice
-        for outcome, voice in zip(before, heard, strict=True)
-        if outcome.counted and outcome.member is None and isinstance(voice, ClipEmbedding)
+        embedding
+        for outcome, embedding in zip(before, embeddings, strict=True)
+        if outcome.counted and outcome.member is None and isinstance(embedding, ClipEmbedding)
     ]
     team.calibrate(strangers, rate)
-    after = Summary(judge_entries(team, entries, heard))
+    after = Summary(judge_entries(team, entries, embeddings))
     skipped = [Skipped(o.status, o.entry.clip, o.message or "") for o in before if not o.counted]
     remarks = [*notes.on_aliases(before), *notes.on_skips(skip.cause for skip in skipped)]
     if not after.members:
@@ -51,7 +51,7 @@ def calibrate_team(
             f"Voices differ more than clips do, and the number of strangers here is {people}: "
             f"with under {notes.FEW_SPEAKERS}, the rate for other people may be much higher."
         )
-    return Calibration(Summary(before), after, skipped, remarks)
+    return ThresholdFit(Summary(before), after, skipped, remarks)
 
 
 def _check_labels(before: Summary, enrolled: Sequence[str]) -> None:

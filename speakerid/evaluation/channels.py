@@ -7,7 +7,7 @@ from speakerid.units import RATE, Floats
 
 
 def reverberate(samples: Floats, response: Floats) -> Floats:
-    """The clip as heard through an impulse response, in time with the original and as loud."""
+    """The clip through an impulse response, in time with the original and as loud."""
     direct = int(np.argmax(np.abs(response)))
     wet = signal.fftconvolve(samples, response)[direct : direct + len(samples)]
     return _scaled(wet, _power(samples))

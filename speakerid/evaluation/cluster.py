@@ -3,16 +3,14 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from speakerid.audio import Clip
 from speakerid.errors import AudioError, InputError, SpeakerIdError, import_extra
-from speakerid.parallel import attempt
-
-Result = TypeVar("Result")
+from speakerid.parallel import Job, Result
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -24,19 +22,16 @@ _TASKS_A_THREAD = 4
 
 @dataclass(frozen=True)
 class Cluster:
-    """A connection to a scheduler."""
+    """A ``Map`` on a scheduler's workers."""
 
     client: Any
 
-    def each(
-        self, work: Callable[[Clip], Result], clips: Sequence[Clip]
-    ) -> Iterator[Result | AudioError]:
-        """What ``recognition.parallel.each`` gives, in the same order."""
-        unseen = 0
-        for clip, result in zip(clips, self._results(work, clips), strict=True):
+    def __call__(self, work: Callable[[Job], Result], jobs: Iterable[Job], /) -> Iterator[Result]:
+        unseen, listed = 0, list(jobs)
+        for job, result in zip(listed, self._results(work, listed), strict=True):
             if isinstance(result, AudioError):
                 # The fault may be the worker's view of the files, and not the file's.
-                result = attempt(work, clip)
+                result = work(job)
                 unseen += not isinstance(result, AudioError)
             yield result
         if unseen:
@@ -46,29 +41,29 @@ class Cluster:
                 unseen,
             )
 
-    def _results(
-        self, work: Callable[[Clip], Result], clips: Sequence[Clip]
-    ) -> Iterator[Result | AudioError]:
+    def _results(self, work: Callable[[Job], Result], jobs: list[Job]) -> Iterator[Result]:
         # Nothing is scattered: what a task is made from stays with the scheduler, which can
         # then run it again when a worker dies.
         waiting: deque[Any] = deque()
         done = 0
         with _failures_explained():
-            while done < len(clips) or waiting:
+            while done < len(jobs) or waiting:
                 ahead = _TASKS_A_THREAD * self._threads()
-                size = min(len(clips) // ahead + 1, _MOST_IN_TASK)
-                while done < len(clips) and len(waiting) < ahead:
-                    batch = [_absolute(clip) for clip in clips[done : done + size]]
-                    waiting.append(self.client.submit(_attempt_all, work, batch, pure=False))
+                size = min(len(jobs) // ahead + 1, _MOST_IN_TASK)
+                while done < len(jobs) and len(waiting) < ahead:
+                    batch = [_absolute(job) for job in jobs[done : done + size]]
+                    waiting.append(self.client.submit(_do_batch, work, batch, pure=False))
                     done += size
                 yield from self._result(waiting.popleft())
 
     def _result(self, future: Any) -> Any:
-        while True:
+        """A timeout on ``result`` would cover the download too, which a slow link never ends."""
+        while not future.done():
             try:
-                return future.result(timeout=1)
+                future.exception(timeout=1)
             except TimeoutError:
                 self._threads()
+        return future.result()
 
     def _threads(self) -> int:
         """The cluster's threads, once it has any."""
@@ -119,9 +114,10 @@ def _failures_explained() -> Iterator[None]:
         ) from error
 
 
-def _absolute(clip: Clip) -> Clip:
-    return replace(clip, path=os.path.abspath(clip.path))  # noqa: PTH100 (links stay as they are)
+def _absolute(job: Any) -> Any:
+    """Workers have another working directory. Links stay as they are."""
+    return replace(job, path=os.path.abspath(job.path)) if isinstance(job, Clip) else job  # noqa: PTH100
 
 
-def _attempt_all(work: Callable[[Clip], Result], clips: list[Clip]) -> list[Result | AudioError]:
-    return [attempt(work, clip) for clip in clips]
+def _do_batch(work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
+    return list(map(work, jobs))

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 from speakerid.errors import AudioError, InputError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora import Entry
+from speakerid.evaluation.embedding import EmbeddingOrError, embed_clips
 from speakerid.evaluation.outcomes import NO_ENROLMENT, Outcome, judge_entries
 from speakerid.evaluation.result import Evaluation, conclude
-from speakerid.evaluation.splits import MAX_FOLDS, Split, split_corpus
+from speakerid.evaluation.splits import MAX_FOLDS, FoldPlan, split_corpus
 from speakerid.evaluation.summary import Summary
-from speakerid.evaluation.work import LOCAL, Heard, Workers
 from speakerid.features.extraction import Recording, embed_recording
+from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def evaluate_folds(
     count: int,
     *,
     degradations: Sequence["Degradation"] = (),
-    workers: Workers = LOCAL,
+    workers: Map = thread_map,
 ) -> Evaluation:
     """Test each fold on a copy of the empty recognizer ``blank`` that enrolled the other folds."""
     began = time.perf_counter()
@@ -38,13 +39,15 @@ def evaluate_folds(
         raise InputError(f"There cannot be {count} folds: choose from 2 to {MAX_FOLDS}.")
     if len(speakers) < 2:
         raise InputError(f"The corpus has only the speaker {notes.some(speakers)}: folds need two.")
-    split = split_corpus(entries, count, blank.model.settings.seed)
-    clips = [entry.clip for entry in split.entries]
-    samples = list(workers.each(partial(embed_recording, blank.front_end), clips))
-    heard = [list(workers.embed(blank.front_end, clips, d)) for d in (None, *degradations)]
-    outcomes: list[list[Outcome]] = [[] for _ in heard]
-    for team, fold, tested, as_members in _rounds(blank, split, samples):
-        results = _test(team, split, fold, tested, heard, as_members)
+    plan = split_corpus(entries, count, blank.model.settings.seed)
+    clips = [entry.clip for entry in plan.entries]
+    recordings = list(attempt_all(partial(embed_recording, blank.front_end), clips, workers))
+    conditions = [
+        list(embed_clips(blank.front_end, clips, workers, d)) for d in (None, *degradations)
+    ]
+    outcomes: list[list[Outcome]] = [[] for _ in conditions]
+    for team, fold, tested, as_members in _rounds(blank, plan, recordings):
+        results = _test(team, plan, fold, tested, conditions, as_members)
         for so_far, new in zip(outcomes, results, strict=True):
             so_far += new
     degraded = zip(degradations, outcomes[1:], strict=True)
@@ -53,30 +56,30 @@ def evaluate_folds(
         outcomes[0],
         enrolled=len(speakers),
         degraded={d.name: Summary(its).figures() for d, its in degraded},
-        remarks=_remarks(split, len(speakers)),
+        remarks=_remarks(plan, len(speakers)),
         began=began,
     )
 
 
 def _rounds(
-    blank: Recognizer, split: Split, samples: Sequence[Recording | AudioError]
+    blank: Recognizer, plan: FoldPlan, recordings: Sequence[Recording | AudioError]
 ) -> Iterator[tuple[Recognizer, int, list[int], bool]]:
     """A team, its fold, the entries to test on it, and whether their speakers are members.
 
     Each speaker joins late in one fold, and is tested as a stranger before joining.
     """
-    late_in = _late_folds(split)
-    for fold in sorted(set(split.folds)):
+    late_in = _late_folds(plan)
+    for fold in sorted(set(plan.folds)):
         early: defaultdict[str, list[Recording]] = defaultdict(list)
         late: defaultdict[str, list[Recording]] = defaultdict(list)
-        for entry, its_fold, one in zip(split.entries, split.folds, samples, strict=True):
+        for entry, its_fold, one in zip(plan.entries, plan.folds, recordings, strict=True):
             if its_fold != fold and isinstance(one, Recording):
                 (late if late_in[entry.speaker] == fold else early)[entry.speaker].append(one)
-        tested = [at for at, its_fold in enumerate(split.folds) if its_fold == fold]
+        tested = [at for at, its_fold in enumerate(plan.folds) if its_fold == fold]
         team = copy(blank)
         team.enroll_recordings(early)
         if team.speakers:
-            yield team, fold, [at for at in tested if split.entries[at].speaker in late], False
+            yield team, fold, [at for at in tested if plan.entries[at].speaker in late], False
         team.enroll_recordings(late)
         if not team.speakers:
             raise InputError(
@@ -86,10 +89,10 @@ def _rounds(
         yield team, fold, tested, True
 
 
-def _late_folds(split: Split) -> Mapping[str, int]:
+def _late_folds(plan: FoldPlan) -> Mapping[str, int]:
     """For each speaker, one of the folds that test them, so that every fold has few."""
     tested_in: defaultdict[str, set[int]] = defaultdict(set)
-    for entry, fold in zip(split.entries, split.folds, strict=True):
+    for entry, fold in zip(plan.entries, plan.folds, strict=True):
         tested_in[entry.speaker].add(fold)
     load: Counter[int] = Counter()
     chosen = {}
@@ -101,16 +104,16 @@ def _late_folds(split: Split) -> Mapping[str, int]:
 
 def _test(
     team: Recognizer,
-    split: Split,
+    plan: FoldPlan,
     fold: int,
     tested: list[int],
-    heard: Sequence[Sequence[Heard]],
+    conditions: Sequence[Sequence[EmbeddingOrError]],
     as_members: bool,
 ) -> Iterator[list[Outcome]]:
     """The outcomes in each condition. What the clean audio leaves out, all leave out."""
-    for voices in heard:
-        entries = [split.entries[at] for at in tested]
-        outcomes = list(judge_entries(team, entries, (voices[at] for at in tested), fold + 1))
+    for embeddings in conditions:
+        entries = [plan.entries[at] for at in tested]
+        outcomes = list(judge_entries(team, entries, (embeddings[at] for at in tested), fold + 1))
         if as_members:
             outcomes = [o if o.member or not o.counted else _unenrolled(o) for o in outcomes]
         tested = [at for at, outcome in zip(tested, outcomes, strict=True) if outcome.counted]
@@ -122,15 +125,15 @@ def _unenrolled(outcome: Outcome) -> Outcome:
     return replace(outcome, status=NO_ENROLMENT, message=message)
 
 
-def _remarks(split: Split, speakers: int) -> Iterator[str]:
+def _remarks(plan: FoldPlan, speakers: int) -> Iterator[str]:
     yield "The strangers are the corpus's own speakers, each left out of one fold's model."
-    if split.flattered:
+    if plan.flattered:
         yield (
-            f"The result flatters: {len(split.flattered):,} of {speakers:,} speakers "
-            f"({notes.some(split.flattered)}) have only one recording or chapter, so parts of it "
+            f"The result flatters: {len(plan.flattered):,} of {speakers:,} speakers "
+            f"({notes.some(plan.flattered)}) have only one recording or chapter, so parts of it "
             "were both enrolled and tested."
         )
-    if all(entry.group == entry.clip.path for entry in split.entries):
+    if all(entry.group == entry.clip.path for entry in plan.entries):
         yield (
             "Each file was taken for a recording of its own. If several were cut from one, the "
             "result flatters: name the recording in a 'group' column, a subfolder or {group}."

@@ -6,7 +6,7 @@ from itertools import islice
 
 from speakerid.errors import AudioError
 from speakerid.evaluation.corpora import Entry, match_labels
-from speakerid.evaluation.work import Heard
+from speakerid.evaluation.embedding import EmbeddingOrError
 from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.results import Verdict
@@ -49,22 +49,27 @@ class Outcome:
 
 
 def judge_entries(
-    team: Recognizer, entries: Sequence[Entry], heard: Iterable[Heard], fold: int | None = None
+    team: Recognizer,
+    entries: Sequence[Entry],
+    embeddings: Iterable[EmbeddingOrError],
+    fold: int | None = None,
 ) -> Iterator[Outcome]:
-    """Score the entries' voices a batch at a time, so that few are ever held."""
+    """Score the entries' embeddings a batch at a time, so that few are ever held."""
     members = match_labels({entry.speaker for entry in entries}, team.speakers)
-    pairs = zip(entries, heard, strict=True)
+    pairs = zip(entries, embeddings, strict=True)
     while batch := list(islice(pairs, _BATCH)):
         verdicts = iter(
-            team.judge([voice for _, voice in batch if isinstance(voice, ClipEmbedding)])
+            team.judge(
+                [embedding for _, embedding in batch if isinstance(embedding, ClipEmbedding)]
+            )
         )
-        for entry, voice in batch:
+        for entry, embedding in batch:
             member = members.get(entry.speaker)
-            if isinstance(voice, AudioError):
-                yield Outcome(entry, member, UNREADABLE, message=str(voice), fold=fold)
+            if isinstance(embedding, AudioError):
+                yield Outcome(entry, member, UNREADABLE, message=str(embedding), fold=fold)
                 continue
-            verdict, seconds = next(verdicts), voice.fingerprint.seconds
-            if (owner := team.was_enrolled(voice)) is None:
+            verdict, seconds = next(verdicts), embedding.fingerprint.seconds
+            if (owner := team.was_enrolled(embedding)) is None:
                 yield _scored(entry, member, verdict, seconds, fold)
             else:
                 message = f"{entry.clip.path} was enrolled for '{owner}'."

@@ -11,12 +11,13 @@ from speakerid.errors import AudioError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora import Entry, match_labels
 from speakerid.evaluation.corpora.rttm import Meeting
+from speakerid.evaluation.embedding import embed_clips
 from speakerid.evaluation.metrics import timelines
 from speakerid.evaluation.metrics.spans import STRANGER, Span
 from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries
 from speakerid.evaluation.result import Evaluation, conclude
 from speakerid.evaluation.summary import Figures, Summary
-from speakerid.evaluation.work import LOCAL, Workers
+from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def evaluate_model(
     *,
     meetings: Sequence[Meeting] = (),
     degradations: Sequence["Degradation"] = (),
-    workers: Workers = LOCAL,
+    workers: Map = thread_map,
 ) -> Evaluation:
     """``meetings`` are the recordings that the entries were cut from, to score timelines on."""
     began = time.perf_counter()
@@ -48,14 +49,16 @@ def evaluate_model(
 
 
 def _outcomes(
-    team: Recognizer, entries: Sequence[Entry], degradation: "Degradation | None", workers: Workers
+    team: Recognizer, entries: Sequence[Entry], degradation: "Degradation | None", workers: Map
 ) -> list[Outcome]:
-    heard = workers.embed(team.front_end, [entry.clip for entry in entries], degradation)
-    return list(judge_entries(team, entries, heard))
+    embeddings = embed_clips(
+        team.front_end, [entry.clip for entry in entries], workers, degradation
+    )
+    return list(judge_entries(team, entries, embeddings))
 
 
 def _timeline_figures(
-    team: Recognizer, meetings: Sequence[Meeting], outcomes: Sequence[Outcome], workers: Workers
+    team: Recognizer, meetings: Sequence[Meeting], outcomes: Sequence[Outcome], workers: Map
 ) -> Figures:
     """The error rates outside the stretches that were enrolled."""
     enrolled = defaultdict(list)
@@ -69,7 +72,7 @@ def _timeline_figures(
     ]
     labels = {turn.speaker for meeting in meetings for turn in meeting.turns}
     members = match_labels(labels, team.speakers)
-    found = workers.each(partial(_timeline, team), [meeting.clip for meeting in meetings])
+    found = attempt_all(partial(_timeline, team), [meeting.clip for meeting in meetings], workers)
     return timelines.timeline_figures(
         timelines.timeline_errors(meeting.turns, spans, members, meeting.scored)
         for meeting, spans in zip(meetings, found, strict=True)

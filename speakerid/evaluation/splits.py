@@ -18,7 +18,7 @@ SHORTEST_BLOCK = 3.0
 
 
 @dataclass(frozen=True)
-class Split:
+class FoldPlan:
     """Each entry with the fold that tests it. ``flattered`` speakers had only one group to cut."""
 
     entries: list[Entry]
@@ -26,7 +26,7 @@ class Split:
     flattered: list[str]
 
 
-def split_corpus(entries: Sequence[Entry], count: int, seed: int = 0) -> Split:
+def split_corpus(entries: Sequence[Entry], count: int, seed: int = 0) -> FoldPlan:
     """Spread each speaker's groups over ``count`` folds as evenly as they allow."""
     own: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -41,7 +41,7 @@ def split_corpus(entries: Sequence[Entry], count: int, seed: int = 0) -> Split:
         placed += [
             (piece, (turn + at * count // len(pieces)) % count) for at, piece in enumerate(pieces)
         ]
-    return Split([entry for entry, _ in placed], [fold for _, fold in placed], flattered)
+    return FoldPlan([entry for entry, _ in placed], [fold for _, fold in placed], flattered)
 
 
 def _place_groups(entries: Sequence[Entry], count: int, rng: random.Random) -> dict[str, int]:
@@ -49,19 +49,21 @@ def _place_groups(entries: Sequence[Entry], count: int, rng: random.Random) -> d
 
     scikit-learn's StratifiedGroupKFold balances clips, and may leave a speaker nothing to enrol.
     """
-    voices: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    speakers_in: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in entries:
-        voices[entry.group][entry.speaker] += 1
-    groups = list(voices)
+        speakers_in[entry.group][entry.speaker] += 1
+    groups = list(speakers_in)
     rng.shuffle(groups)
     held: list[Counter[str]] = [Counter() for _ in range(count)]
     sizes = [0] * count
     fold_of = {}
-    for group in sorted(groups, key=lambda group: (-len(voices[group]), -voices[group].total())):
-        crowding = [sum(fold[speaker] for speaker in voices[group]) for fold in held]
+    for group in sorted(
+        groups, key=lambda group: (-len(speakers_in[group]), -speakers_in[group].total())
+    ):
+        crowding = [sum(fold[speaker] for speaker in speakers_in[group]) for fold in held]
         *_, fold = min(zip(crowding, sizes, range(count), strict=True))
-        held[fold].update(voices[group])
-        sizes[fold] += voices[group].total()
+        held[fold].update(speakers_in[group])
+        sizes[fold] += speakers_in[group].total()
         fold_of[group] = fold
     return fold_of
 

@@ -12,23 +12,24 @@ from speakerid.audio import Clip, decode
 from speakerid.errors import AudioError, InputError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora.trials import Trial
-from speakerid.evaluation.metrics.detection import THRESHOLD, Detection, detection
+from speakerid.evaluation.embedding import EmbeddingOrError, embed_clips
+from speakerid.evaluation.metrics.detection import Detection, detection
 from speakerid.evaluation.metrics.intervals import Numbers, share
 from speakerid.evaluation.outcomes import UNREADABLE
 from speakerid.evaluation.result import Evaluation, ScoredTrial, Skipped
 from speakerid.evaluation.summary import Figures, detection_figures
-from speakerid.evaluation.work import LOCAL, Heard, Workers
 from speakerid.features.extraction import ClipEmbedding, Recording, embed_clip, embed_recording
 from speakerid.features.frontend import FrontEnd
+from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition.recognizer import Recognizer
-from speakerid.recognition.scoring import LEAST_SPEECH
+from speakerid.recognition.scoring import LEAST_SPEECH, THRESHOLD
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation
 
-Both = tuple[Recording, ClipEmbedding]
-Team = tuple[list[Recording], list[int]]
-"""The samples of one enrolment, and the numbers of the trials that test it."""
+BothSides = tuple[Recording, ClipEmbedding]
+TrialGroup = tuple[list[Recording], list[int]]
+"""The recordings of one enrolment, and the numbers of the trials that test it."""
 
 
 def evaluate_trials(
@@ -37,43 +38,49 @@ def evaluate_trials(
     find: Callable[[str], tuple[Clip, ...]],
     *,
     degradations: Sequence["Degradation"] = (),
-    workers: Workers = LOCAL,
+    workers: Map = thread_map,
 ) -> Evaluation:
     """``find`` gives the audio of a listed name. Too little speech scores 0, as in ``verify``."""
     began = time.perf_counter()
     firsts = {name: find(name) for name in dict.fromkeys(trial.first for trial in trials)}
     seconds = {name: _one(name, find(name)) for name in dict.fromkeys(t.second for t in trials)}
-    samples, voices, skipped = _read(blank.front_end, firsts.values(), seconds.values(), workers)
+    recordings, embeddings, skipped = _read(
+        blank.front_end, firsts.values(), seconds.values(), workers
+    )
     enrolled = {
-        name: [samples[clip] for clip in clips if clip in samples]
+        name: [recordings[clip] for clip in clips if clip in recordings]
         for name, clips in firsts.items()
-        if any(clip in samples for clip in clips)
+        if any(clip in recordings for clip in clips)
     }
     speakers = _speakers(trials)
-    digests = {name: voices[c].fingerprint.digest for name, c in seconds.items() if c in voices}
-    teams, mirrored = _enrolments(trials, enrolled, digests)
+    digests = {
+        name: embeddings[c].fingerprint.digest for name, c in seconds.items() if c in embeddings
+    }
+    groups, mirrored = _enrolments(trials, enrolled, digests)
     trials = [t._replace(same=None) if at in mirrored else t for at, t in enumerate(trials)]
 
-    def score(heard: Mapping[Clip, Heard]) -> Numbers:
-        return _scores(blank, teams, [heard.get(seconds[trial.second]) for trial in trials])
+    def score(tests: Mapping[Clip, EmbeddingOrError]) -> Numbers:
+        return _scores(blank, groups, [tests.get(seconds[trial.second]) for trial in trials])
 
-    scores = score(voices)
+    scores = score(embeddings)
     if np.isnan(scores).all():
         raise InputError(
             f"No trial has readable audio on both sides ({skipped[0].clip.path} is not): "
             "give the folder that holds it, as in 'evaluate FOLDER --trials FILE'."
         )
     figures, claims = _figures(trials, scores, speakers)
-    tested = [clip for clip in dict.fromkeys(seconds.values()) if clip in voices]
+    tested = [clip for clip in dict.fromkeys(seconds.values()) if clip in embeddings]
     degraded = {}
     for degradation in degradations:
-        altered = zip(tested, workers.embed(blank.front_end, tested, degradation), strict=True)
+        altered = zip(
+            tested, embed_clips(blank.front_end, tested, workers, degradation), strict=True
+        )
         degraded[degradation.name] = _figures(trials, score(dict(altered)), speakers)[0]
     scored = [
         ScoredTrial(trial, None if np.isnan(value) else value, seconds[trial.second])
         for trial, value in zip(trials, scores.tolist(), strict=True)
     ]
-    counts = _counts(scored, voices, skipped)
+    counts = _counts(scored, embeddings, skipped)
     remarks = list(notes.on_skips(skip.cause for skip in skipped))
     if mirrored:
         remarks.append(
@@ -82,7 +89,7 @@ def evaluate_trials(
         )
     if claims is None:
         remarks.append("EER and minDCF need labelled trials of both kinds, target and non-target.")
-    audio = sum(voice.fingerprint.seconds for voice in voices.values())
+    audio = sum(embedding.fingerprint.seconds for embedding in embeddings.values())
     elapsed = time.perf_counter() - began
     return Evaluation(
         "trials", counts, figures, degraded, claims, skipped, remarks, audio, elapsed, trials=scored
@@ -99,33 +106,35 @@ def _read(
     front_end: FrontEnd,
     firsts: Iterable[tuple[Clip, ...]],
     seconds: Collection[Clip],
-    workers: Workers,
+    workers: Map,
 ) -> tuple[dict[Clip, Recording], dict[Clip, ClipEmbedding], list[Skipped]]:
     """Decode each clip once, whichever sides of its trials it is on."""
     enrolled = dict.fromkeys(clip for clips in firsts for clip in clips)
     others = [clip for clip in dict.fromkeys(seconds) if clip not in enrolled]
-    results: dict[Clip, Both | Heard] = {}
-    results |= zip(enrolled, workers.each(partial(_both, front_end), list(enrolled)), strict=True)
-    results |= zip(others, workers.embed(front_end, others), strict=True)
-    samples, voices, skipped = {}, {}, []
+    results: dict[Clip, BothSides | EmbeddingOrError] = {}
+    results |= zip(
+        enrolled, attempt_all(partial(_both, front_end), list(enrolled), workers), strict=True
+    )
+    results |= zip(others, embed_clips(front_end, others, workers), strict=True)
+    recordings, embeddings, skipped = {}, {}, []
     for clip, result in results.items():
         if isinstance(result, AudioError):
             skipped.append(Skipped(UNREADABLE, clip, str(result)))
         elif isinstance(result, ClipEmbedding):
-            voices[clip] = result
+            embeddings[clip] = result
         else:
-            samples[clip], voices[clip] = result
-    return samples, voices, skipped
+            recordings[clip], embeddings[clip] = result
+    return recordings, embeddings, skipped
 
 
-def _both(front_end: FrontEnd, clip: Clip) -> Both:
+def _both(front_end: FrontEnd, clip: Clip) -> BothSides:
     blocks = list(decode(clip))
     return embed_recording(front_end, blocks), embed_clip(front_end, blocks)
 
 
 def _enrolments(
     trials: Sequence[Trial], enrolled: Mapping[str, list[Recording]], digests: Mapping[str, int]
-) -> tuple[list[Team], set[int]]:
+) -> tuple[list[TrialGroup], set[int]]:
     """What to enrol for the readable trials, and those whose two sides are the same audio.
 
     A Kaldi speaker stands for all their utterances, so the one under test is taken out.
@@ -135,22 +144,26 @@ def _enrolments(
     for at, (first, second, _) in enumerate(trials):
         if first in enrolled and second in digests:
             numbers[first, digests[second] if digests[second] in own[first] else None].append(at)
-    teams, mirrored = [], set()
+    groups, mirrored = [], set()
     for (first, tested), its in numbers.items():
         others = [one for one in enrolled[first] if one.fingerprint.digest != tested]
-        teams.append((others or enrolled[first], its))
+        groups.append((others or enrolled[first], its))
         if not others:
             mirrored.update(its)
-    return teams, mirrored
+    return groups, mirrored
 
 
-def _scores(blank: Recognizer, teams: Iterable[Team], heard: Sequence[Heard | None]) -> Numbers:
+def _scores(
+    blank: Recognizer, groups: Iterable[TrialGroup], tests: Sequence[EmbeddingOrError | None]
+) -> Numbers:
     """A score for each trial's second side; NaN where a side could not be read."""
-    scores = np.full(len(heard), np.nan)
-    for samples, numbers in teams:
-        voices = {at: voice for at in numbers if isinstance(voice := heard[at], ClipEmbedding)}
-        spoken = [one for one in samples if one.speech_seconds >= LEAST_SPEECH]
-        scores[list(voices)] = blank.score_alone(spoken, voices.values()) if spoken else 0
+    scores = np.full(len(tests), np.nan)
+    for recordings, numbers in groups:
+        embeddings = {
+            at: embedding for at in numbers if isinstance(embedding := tests[at], ClipEmbedding)
+        }
+        spoken = [one for one in recordings if one.speech_seconds >= LEAST_SPEECH]
+        scores[list(embeddings)] = blank.score_alone(spoken, embeddings.values()) if spoken else 0
     return scores
 
 
@@ -188,15 +201,19 @@ def _figures(
 
 
 def _counts(
-    scored: Sequence[ScoredTrial], voices: Mapping[Clip, ClipEmbedding], skipped: Sequence[Skipped]
+    scored: Sequence[ScoredTrial],
+    embeddings: Mapping[Clip, ClipEmbedding],
+    skipped: Sequence[Skipped],
 ) -> dict[str, int]:
     kinds = [row.trial.same for row in scored if row.score is not None]
     return {
-        "files": len({clip.path for clip in voices} | {skip.clip.path for skip in skipped}),
-        "clips": len(voices) + len(skipped),
+        "files": len({clip.path for clip in embeddings} | {skip.clip.path for skip in skipped}),
+        "clips": len(embeddings) + len(skipped),
         "trials": len(scored),
         "scored_trials": len(kinds),
         "target_trials": kinds.count(True),
         "nontarget_trials": kinds.count(False),
-        "too_little_speech": sum(voice.speech_seconds < LEAST_SPEECH for voice in voices.values()),
+        "too_little_speech": sum(
+            embedding.speech_seconds < LEAST_SPEECH for embedding in embeddings.values()
+        ),
     }

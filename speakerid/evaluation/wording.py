@@ -34,7 +34,7 @@ _SENTENCES = {
 }
 _MAIN = {*_SENTENCES, "eer"}
 
-Table = tuple[list[str], list[list[str]]]
+TextTable = tuple[list[str], list[list[str]]]
 """A header and its rows."""
 
 
@@ -71,12 +71,12 @@ def scope(result: Evaluation) -> str:
     return "; ".join(facts)
 
 
-def figures_table(figures: Figures) -> Table:
+def figures_table(figures: Figures) -> TextTable:
     rows = [[TITLES[name], *_cells(name, figure)] for name, figure in figures.items() if figure]
     return ["Figure", "Value", "95% interval"], rows
 
 
-def conditions_table(title: str, conditions: Mapping[str, Figures]) -> Table:
+def conditions_table(title: str, conditions: Mapping[str, Figures]) -> TextTable:
     """A row for each condition, with the main figures that the first of them has."""
     first = next(iter(conditions.values()))
     names = [name for name, figure in first.items() if figure and name in _MAIN]
@@ -87,11 +87,11 @@ def conditions_table(title: str, conditions: Mapping[str, Figures]) -> Table:
     return [title, *(TITLES[name] for name in names)], rows
 
 
-def degraded_table(result: Evaluation) -> Table:
+def degraded_table(result: Evaluation) -> TextTable:
     return conditions_table("Test audio", {"as recorded": result.figures, **result.degraded})
 
 
-def lengths_table(bands: list[LengthBand]) -> Table:
+def lengths_table(bands: list[LengthBand]) -> TextTable:
     rows = [
         [
             f"{band.start} to {band.end} s" if band.end else f"{band.start} s or more",

@@ -1,16 +1,17 @@
 """A real scheduler and two worker processes on loopback."""
 
+import asyncio
 import json
 import os
 
 import pytest
 
 from speakerid import Clip, Recognizer
+from speakerid.cli.progress import counting
 from speakerid.errors import InputError, SpeakerIdError
 from speakerid.evaluation import cluster
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.evaluation.saved import evaluate_model
-from speakerid.evaluation.work import Workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -55,14 +56,26 @@ def test_a_worker_killed_midway_changes_nothing(pair, demo_model, data):
             victim.kill()
 
     with cluster.connect(pair.scheduler_address) as remote:
-        result = evaluate_model(team, entries, workers=Workers(remote.each, kill_early))
+        result = evaluate_model(team, entries, workers=counting(remote, kill_early))
     assert not victim.is_running()
     assert result.outcomes == evaluate_model(team, entries).outcomes
 
 
+def test_a_result_that_takes_long_to_download_arrives(pair, monkeypatch):
+    gather = distributed.Client._gather
+
+    async def slowly(*arguments, **options):
+        await asyncio.sleep(1.5)
+        return await gather(*arguments, **options)
+
+    monkeypatch.setattr(distributed.Client, "_gather", slowly)
+    with cluster.connect(pair.scheduler_address) as remote:
+        assert list(remote(abs, [-1])) == [1]
+
+
 def test_a_fault_on_a_worker_becomes_our_error(pair):
     with cluster.connect(pair.scheduler_address) as remote:
-        results = remote.each(len, [Clip("a.wav")])
+        results = remote(len, [Clip("a.wav")])
         with pytest.raises(SpeakerIdError, match=r"cluster failed \(TypeError"):
             next(results)
 
@@ -75,7 +88,7 @@ def test_a_cluster_without_workers_and_a_scheduler_that_is_gone_are_explained(
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
         address = empty.scheduler_address
         with cluster.connect(address) as remote, pytest.raises(InputError, match="no worker"):
-            evaluate_model(team, entries, workers=Workers(remote.each))
+            evaluate_model(team, entries, workers=remote)
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with pytest.raises(InputError, match="No Dask scheduler"), cluster.connect(address):
         pass

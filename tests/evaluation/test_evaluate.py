@@ -18,9 +18,9 @@ from speakerid.evaluation.calibration import calibrate_team
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.evaluation.corpora.rttm import read_rttm
 from speakerid.evaluation.corpora.trials import Trial, audio_finder
+from speakerid.evaluation.embedding import embed_clips
 from speakerid.evaluation.folds import evaluate_folds
 from speakerid.evaluation.saved import evaluate_model
-from speakerid.evaluation.work import LOCAL
 from speakerid.units import RATE
 
 
@@ -216,6 +216,6 @@ def test_too_few_strangers_are_told_how_many_are_needed(cli, model, voices):
 def test_members_under_other_labels_are_not_calibrated_away(demo_model, voices):
     team = Recognizer.load(demo_model)
     entries = read_corpus(voices / "test/ada", pattern="{speaker}.wav")
-    heard = list(LOCAL.embed(team.front_end, [entry.clip for entry in entries]))
+    embeddings = list(embed_clips(team.front_end, [entry.clip for entry in entries], map))
     with pytest.raises(InputError, match="no label"):
-        calibrate_team(team, entries, heard, 0.25)
+        calibrate_team(team, entries, embeddings, 0.25)

@@ -37,7 +37,7 @@ MANIFESTS = {
     "title": "My clips,,\n\n,path,speaker,start,end\n,x/a.wav,007,1.5,1:15\n,,,\n,x/b.wav, NA ,,\n",
     "durations": 'file,label,offset,duration\n"x/a.wav","007","1,5",73.5\nx/b.wav,NA,,3\n',
     "NeMo": '{"audio_filepath": "x/a.wav", "offset": 1.5, "duration": 73.5, "label": "007"}\n\n'
-    '{"audio_filepath": "x/b.wav", "duration": 3, "label": "NA", "text": "-"}\n',
+    '{"audio_filepath": "x/b.wav", "duration": null, "label": "NA", "text": "-"}\n',
     "joined": "path,speaker,start,end\nx/a.wav,007,1.5,75\npath,speaker,start,end\nx/b.wav,NA\n",
 }
 
@@ -354,3 +354,8 @@ def test_audio_that_a_list_does_not_label_is_counted(tmp_path, caplog):
     assert "1 recordings that no RTTM file labels" in caplog.text
     read_corpus(write(tmp_path, KALDI | {"data/test/utt2spk": "u1 ada\n"}))
     assert "1 of 2 utterances" in caplog.text
+
+
+def test_a_duration_in_nemo_counts_from_the_start_without_an_offset(tmp_path):
+    manifest = write(tmp_path, {"m.json": '{"audio_filepath": "a", "duration": 3, "label": 1}'})
+    assert rows(manifest, tmp_path) == [("a", "1", 0, 3)]

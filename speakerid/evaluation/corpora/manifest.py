@@ -30,7 +30,7 @@ COLUMNS = {
 _OTHER_UNITS = re.compile(r"(start|begin|offset|end|stop)(time)?(ms|milli|min|sample|frame).*")
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+@-])")
 
-Row = dict[str, str]
+Fields = dict[str, str]
 """The text of each column that a row has, under its key in ``COLUMNS``."""
 
 
@@ -65,7 +65,7 @@ def is_manifest(path: Path) -> bool:
         return False
 
 
-def _csv_rows(path: Path) -> Iterator[tuple[Place, Row]]:
+def _csv_rows(path: Path) -> Iterator[tuple[Place, Fields]]:
     if (table := read_csv(path, _is_header)) is None:
         raise InputError(
             f"{path} has no header that names a 'path' and a 'speaker' column: add one, with "
@@ -78,7 +78,7 @@ def _csv_rows(path: Path) -> Iterator[tuple[Place, Row]]:
         yield place, row | {role: row[role].replace(",", ".") for role in times & row.keys()}
 
 
-def _json_rows(path: Path) -> Iterator[tuple[Place, Row]]:
+def _json_rows(path: Path) -> Iterator[tuple[Place, Fields]]:
     for place, record in read_json(path):
         columns, values = _checked_columns(place, tuple(record)), list(record.values())
         if not {"path", "speaker"} <= columns.keys():
@@ -90,6 +90,8 @@ def _json_rows(path: Path) -> Iterator[tuple[Place, Row]]:
             )
         if found.get("speaker") == "infer":  # NeMo's mark for audio that is still to be diarized.
             raise place.error("its label is 'infer', which is no speaker: give the RTTM files.")
+        if "audio_filepath" in record and "duration" in found:  # NeMo reads only that much.
+            found.setdefault("start", 0)
         yield place, {role: str(value).strip() for role, value in found.items()}
 
 
@@ -123,7 +125,7 @@ def _checked_columns(place: Place, cells: tuple[str, ...]) -> dict[str, int]:
     return columns
 
 
-def _times(place: Place, row: Row) -> tuple[float | None, float | None]:
+def _times(place: Place, row: Fields) -> tuple[float | None, float | None]:
     def read(role: str) -> float | None:
         return place.seconds(row[role]) if row.get(role) else None
 

@@ -9,9 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from speakerid.evaluation.metrics.intervals import Figure, Numbers, draw, spanning, units_of
 
-THRESHOLD = 0.5
-"""The score from which a name is given."""
-
 TARGET_PRIOR = 0.01
 """The share of true claims that minDCF assumes, with both errors at equal cost."""
 

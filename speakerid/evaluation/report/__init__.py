@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from speakerid.evaluation.report.rows import rows, speaker_rows, write_csv
+from speakerid.evaluation.report.rows import replacing_text, rows, speaker_rows, write_csv
 from speakerid.evaluation.result import Evaluation
 
 PAGE, ROWS, SPEAKERS, TOTALS = FILES = (
@@ -18,9 +18,10 @@ def write_report(result: Evaluation, folder: Path, *, audio: bool = False) -> Pa
     """Write the files and return the page. It holds the worst clips' ``audio`` only if asked."""
     from speakerid.evaluation.report.page import render  # Loads Matplotlib.
 
-    folder.mkdir(parents=True, exist_ok=True)
     write_csv(folder / ROWS, rows(result))
     write_csv(folder / SPEAKERS, speaker_rows(result))
-    (folder / TOTALS).write_text(json.dumps(result.totals(), indent=1) + "\n", encoding="utf-8")
-    (folder / PAGE).write_text(render(result, audio), encoding="utf-8", errors="backslashreplace")
+    with replacing_text(folder / TOTALS) as file:
+        file.write(json.dumps(result.totals(), indent=1) + "\n")
+    with replacing_text(folder / PAGE) as file:
+        file.write(render(result, audio))
     return folder / PAGE

@@ -13,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from speakerid.audio import Clip, read
 from speakerid.errors import AudioError
 from speakerid.evaluation import wording
-from speakerid.evaluation.metrics.detection import THRESHOLD
 from speakerid.evaluation.outcomes import Outcome
 from speakerid.evaluation.report import plots
 from speakerid.evaluation.result import Evaluation, ScoredTrial
 from speakerid.evaluation.summary import Summary
+from speakerid.recognition.scoring import THRESHOLD
 from speakerid.units import RATE
 
 MATRIX_SPEAKERS = 20
@@ -48,6 +48,7 @@ def render(result: Evaluation, audio: bool) -> str:
     return templates.get_template("page.html").render(
         result=result,
         wording=wording,
+        threshold=THRESHOLD,
         most_rows=MOST_ROWS,
         pictures=_pictures(result),
         speakers=_speakers(result.summary) if result.summary else None,

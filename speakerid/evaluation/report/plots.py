@@ -11,8 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from speakerid.evaluation.metrics.detection import THRESHOLD, Detection
+from speakerid.evaluation.metrics.detection import Detection
 from speakerid.evaluation.metrics.intervals import Numbers
+from speakerid.recognition.scoring import THRESHOLD
 
 BLUE, RED, GREY = "#1f63a8", "#c8431f", "#667080"
 

@@ -1,15 +1,18 @@
 """Rows for spreadsheets and scoring tools."""
 
 import csv
+from codecs import StreamWriter, getwriter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import astuple, fields
 from pathlib import Path
 
 from speakerid.evaluation.outcomes import Outcome
 from speakerid.evaluation.result import Evaluation
 from speakerid.evaluation.summary import SpeakerFigures
+from speakerid.files import replacing
 
-Row = Sequence[object]
+CsvRow = Sequence[object]
 
 _COPIED = (
     *("status", "named", "best", "score", "rank", "own_score", "rival_score"),
@@ -19,7 +22,7 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _LABELS = {True: "target", False: "nontarget", None: None}
 
 
-def rows(result: Evaluation) -> Iterator[Row]:
+def rows(result: Evaluation) -> Iterator[CsvRow]:
     """A header, then a row for each trial or clip."""
     if result.trials:
         yield "first", "second", "label", "score"
@@ -30,14 +33,21 @@ def rows(result: Evaluation) -> Iterator[Row]:
         yield from map(_clip_row, result.outcomes)
 
 
-def speaker_rows(result: Evaluation) -> Iterator[Row]:
+def speaker_rows(result: Evaluation) -> Iterator[CsvRow]:
     yield [field.name for field in fields(SpeakerFigures)]
     yield from map(astuple, result.summary.by_speaker() if result.summary else ())
 
 
-def write_csv(path: Path, table: Iterable[Row]) -> None:
+@contextmanager
+def replacing_text(path: Path, encoding: str = "utf-8") -> Iterator[StreamWriter]:
+    """``files.replacing`` for text."""
+    with replacing(path) as file:
+        yield getwriter(encoding)(file, "backslashreplace")
+
+
+def write_csv(path: Path, table: Iterable[CsvRow]) -> None:
     """Excel needs the byte-order mark for accents, and an apostrophe not to run text."""
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with replacing_text(path, "utf-8-sig") as file:
         csv.writer(file).writerows(
             [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row]
             for row in table
@@ -49,14 +59,14 @@ def write_scores(result: Evaluation, path: Path) -> None:
     if path.suffix.lower() == ".csv":
         write_csv(path, rows(result))
         return
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with replacing_text(path) as file:
         csv.writer(file, delimiter=" ", lineterminator="\n").writerows(
             (trial.first, trial.second, "nan" if score is None else f"{score:.6f}")
             for trial, score, _ in result.trials
         )
 
 
-def _clip_row(outcome: Outcome) -> Row:
+def _clip_row(outcome: Outcome) -> CsvRow:
     clip, role = outcome.entry.clip, "member" if outcome.member else "stranger"
     copied = (getattr(outcome, name) for name in _COPIED)
     return (
