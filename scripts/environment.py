@@ -9,9 +9,10 @@ import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+VENV = Path(os.environ.get("SPEAKERID_VENV", ROOT / ".venv")).absolute()
 
 
-def prepare(*requirements: str, folder: Path = ROOT / ".venv") -> Path:
+def prepare(*requirements: str, folder: Path = VENV) -> Path:
     """Install with pip, unless that was done for this pyproject.toml; return the interpreter."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     wanted = (ROOT / "pyproject.toml").read_bytes() + " ".join([str(ROOT), *requirements]).encode()
