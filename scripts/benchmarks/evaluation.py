@@ -78,7 +78,11 @@ def main(argv: list[str] | None = None) -> None:
         model = team.with_suffix(".safetensors")
         enroll_corpus(team, model)
         totals = json.loads(time_beside_sherpa(report, team, clips, rounds, args.full).stdout)
+        counted = accuracy_by_identify(clips, model, {speaker.name for speaker in speakers})
 
+        # The rest is about evaluate's own growth, which the quicker front end shows better.
+        model = Path(scratch, "mfcc.safetensors")
+        enroll_corpus(team, model, "--features", "mfcc")
         files = sorted(clips.rglob("*.flac"))
         tenfold = repeated(files, 10 * len(files), Path(scratch, "tenfold"))
         sizes = {corpus: partial(evaluate, corpus, model) for corpus in (clips, tenfold)}
@@ -94,7 +98,6 @@ def main(argv: list[str] | None = None) -> None:
         peak = f"{large.peak_megabytes:.0f} MB, in {large.seconds:.3g} s"
         report.figures({"Measure": f"peak memory, {count:,} clips ({kind})", "Result": peak})
 
-        counted = accuracy_by_identify(clips, model, {speaker.name for speaker in speakers})
         both = f"{totals['closed_set_accuracy']:.6f} and {counted:.6f}"
         report.figures({"Measure": "accuracy by evaluate and by identify", "Result": both})
 

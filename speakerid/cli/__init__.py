@@ -3,7 +3,9 @@
 import gc
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
 from io import TextIOWrapper
 from pkgutil import resolve_name
@@ -23,7 +25,7 @@ COMMANDS = {
     "calibrate": ("calibrate:calibrate", 'Fit the "unknown" threshold to your own rooms.'),
     "train": ("train:train", "Tune and fit again from what the model stores."),
     "compare": ("compare:compare", "Run tuners and SVMs side by side."),
-    "features": ("features:features", "Write MFCC frames or voice vectors to a file."),
+    "features": ("features:features", "Write MFCC frames or embeddings to a file."),
     "speakers": ("speakers:speakers", "List the enrolled speakers."),
     "remove": ("speakers:remove", "Delete a speaker from the model."),
     "rename": ("speakers:rename", "Give a speaker another name."),
@@ -39,10 +41,20 @@ _REUSED_BYTES = 16 << 20
 _INTERRUPTED_EXIT = 130
 _BROKEN_PIPE_EXIT = 141
 
+_interrupted = threading.Event()
+
 
 class _PlainLog(logging.Handler):
+    """Says each thing once, however often a file is read."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            warn(message)
 
 
 class _LazyCommand(click.Command):
@@ -106,6 +118,12 @@ def program(ctx: click.Context) -> None:
         click.echo(ctx.get_help())
 
 
+def _interrupt(*_: object) -> None:
+    """A compiled module that is being imported turns the interrupt into some other error."""
+    _interrupted.set()
+    raise KeyboardInterrupt
+
+
 def _run() -> int:
     try:
         return program.main(prog_name="speakerid", standalone_mode=False) or 0
@@ -117,13 +135,22 @@ def _run() -> int:
         warn(f"Error: {cause} (see '{command} --help').")
     except (SpeakerIdError, OSError, MemoryError) as error:
         warn(f"Error: {describe_error(error)}")
+    except Exception:
+        if _interrupted.is_set():
+            return _INTERRUPTED_EXIT
+        raise
     return ERROR_EXIT
 
 
 def main() -> NoReturn:
     """Run the command that the arguments name, and end the process with its exit code."""
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            # Windows would write files and pipes in a code page, which we do not read back.
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=True)
     logging.getLogger("speakerid").addHandler(_PlainLog())
     warnings.showwarning = lambda message, *_, **__: warn(f"Warning: {message}")
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each

@@ -77,7 +77,12 @@ class Part:
     track: int | None = None
 
     def __bool__(self) -> bool:
-        return self != Part()
+        return bool(self.chosen)
+
+    @property
+    def chosen(self) -> dict[str, float]:
+        """The options that were given."""
+        return {name: value for name, value in vars(self).items() if value is not None}
 
     def of(self, file: str) -> Clip | MemoryClip:
         """That part of a file, or of the file on standard input if the name is "-"."""

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import chain, islice, repeat, takewhile, tee
 from pathlib import Path
 
 import click
@@ -13,17 +13,16 @@ from click.core import ParameterSource
 
 from speakerid.audio import Clip, decode
 from speakerid.cli import common
-from speakerid.cli.common import counted, say, warn
+from speakerid.cli.common import Part, counted, say, warn
 from speakerid.cli.progress import progress
 from speakerid.cli.rowfiles import FeatureRows, RowFormat, choose_format, row_writer
 from speakerid.errors import AudioError, InputError
-from speakerid.features.extraction import embed, embed_recording, whole_steps
+from speakerid.features.extraction import Source, embed, embed_recording, extract, whole_steps
 from speakerid.features.frontend import FrontEnd
 from speakerid.features.mfcc import FRAMES_PER_STEP, HOP, LEAD_FRAMES, Cepstra
-from speakerid.features.vad import VAD
-from speakerid.parallel import attempt_all
+from speakerid.parallel import attempt_all, fork_map
 from speakerid.recognition.recognizer import Recognizer
-from speakerid.units import RATE
+from speakerid.units import RATE, Floats
 
 NOT_ENROLLED = -1
 
@@ -36,10 +35,12 @@ NOT_ENROLLED = -1
 @click.option(
     "--kind",
     type=click.Choice(["frames", "vectors", "windows"]),
-    help="MFCC frames; the model's voice vector of each file; or those of its enrolment windows. "
+    help="MFCC frames; the model's embedding of each file; or those of its enrolment windows. "
     "[default: frames; for LIBSVM rows, vectors if there is a model]",
 )
 @click.option("--all-frames", is_flag=True, help="Keep the frames that hold no speech too.")
+@click.option("--deltas", is_flag=True, help="Add the first and second differences: 39 values.")
+@common.part_options
 @common.model_option
 @common.encoder_option
 @click.pass_context
@@ -50,27 +51,31 @@ def features(
     output: Path,
     kind: str | None,
     all_frames: bool,
+    deltas: bool,
+    part: Part,
     model: Path,
     encoder: str | None,
 ) -> None:
-    """Write the 13 MFCCs of each frame of speech in AUDIO, or its voice vectors, to one file.
+    """Write the 13 MFCCs of each frame of speech in AUDIO, or its embeddings, to one file.
 
     LIBSVM rows are labelled with the speaker, whose name is that of the file or a folder above it.
     """
     form = choose_format(output)
     common.check_output(output, model, *files)
     has_model = model.exists() or ctx.get_parameter_source("model") != ParameterSource.DEFAULT
-    kind = kind or ("vectors" if form.labelled and has_model and not all_frames else "frames")
-    if all_frames and kind != "frames":
-        raise click.UsageError("--all-frames works only with --kind frames.")
+    only_frames = all_frames or deltas
+    kind = kind or ("vectors" if form.labelled and has_model and not only_frames else "frames")
+    if only_frames and kind != "frames":
+        raise click.UsageError("--all-frames and --deltas work only with --kind frames.")
     contents: Iterator[Iterable[FeatureRows]]
     if kind == "frames":
-        contents = (_frames(file, keep_all=all_frames) for file in files)
+        contents = (_frames(part, file, keep_all=all_frames, deltas=deltas) for file in files)
         owners = _distinct_parts(files)
         names = sorted(set(owners))
     else:
         team = Recognizer.load(model, encoder=encoder)
-        results = attempt_all(partial(_vectors, team.front_end, windows=kind == "windows"), files)
+        embed_file = partial(_embeddings, team.front_end, windows=kind == "windows")
+        results = attempt_all(embed_file, list(map(part.of, files)), fork_map)
         contents, names = map(_rows_or_raise, results), team.speakers
         owners = [_enrolled_part(file, names) for file in files]
     numbers = {name: label for label, name in enumerate(names)}
@@ -110,23 +115,39 @@ def _write(
     return count, failed
 
 
-def _frames(file: str, *, keep_all: bool) -> Iterator[FeatureRows]:
-    cepstra, detector = Cepstra(), VAD()
-    first = -LEAD_FRAMES
-    for samples in decode(file) if keep_all else whole_steps(decode(file)):
-        frames = cepstra.push(samples)
-        numbers = first + np.arange(len(frames))
+def _frames(part: Part, file: str, *, keep_all: bool, deltas: bool) -> Iterator[FeatureRows]:
+    """The MFCCs of the samples as they are, which ``extract`` would rid of any DC offset."""
+    source = part.of(file)
+    blocks = decode(source) if isinstance(source, Clip) else iter(source)
+    keep: Iterator[bool] = repeat(True)
+    if not keep_all:
+        blocks, copy = tee(whole_steps(blocks))
+        flags = (steps.speech.repeat(FRAMES_PER_STEP).tolist() for steps in extract(None, copy))
+        keep = islice(chain.from_iterable(flags), LEAD_FRAMES, None)
+    batches = _whole_frames(blocks)
+    if deltas:
+        from speakerid.features.deltas import with_deltas  # Loads SciPy.
+
+        batches = with_deltas(batches)
+    first = 0
+    for frames in batches:
+        (places,) = np.fromiter(keep, bool, len(frames)).nonzero()
+        yield FeatureRows(frames[places], (part.start or 0) + (first + places) * HOP / RATE)
         first += len(frames)
-        keep = numbers >= 0
-        if not keep_all:
-            keep &= detector.push(samples, frames).repeat(FRAMES_PER_STEP)
-        yield FeatureRows(frames[keep], numbers[keep] * HOP / RATE)
 
 
-def _vectors(front_end: FrontEnd, file: str, *, windows: bool) -> list[FeatureRows]:
+def _whole_frames(blocks: Iterable[Floats]) -> Iterator[Floats]:
+    """The frames that begin at or after the first sample."""
+    early = LEAD_FRAMES
+    for frames in map(Cepstra().push, blocks):
+        yield frames[early:]
+        early = max(early - len(frames), 0)
+
+
+def _embeddings(front_end: FrontEnd, source: Source, *, windows: bool) -> list[FeatureRows]:
     if windows:
-        return [FeatureRows(embed_recording(front_end, Clip(file)).embeddings.astype(np.float32))]
-    vector = embed(front_end, Clip(file)).vector
+        return [FeatureRows(embed_recording(front_end, source).embeddings.astype(np.float32))]
+    vector = embed(front_end, source).vector
     return [FeatureRows(vector[None])] if len(vector) else []
 
 

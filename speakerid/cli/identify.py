@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from speakerid.cli import common
-from speakerid.cli.common import describe_verdict, say, say_json, verdict_record, warn
+from speakerid.cli.common import Part, describe_verdict, say, say_json, verdict_record, warn
 from speakerid.cli.progress import progress
 from speakerid.names import clean_name
 from speakerid.parallel import fork_map
@@ -24,6 +24,7 @@ from speakerid.recognition.recognizer import Recognizer
 @click.option(
     "--plot", type=common.PATH, metavar="FILE", help="Draw the timeline under the spectrogram."
 )
+@common.part_options
 @common.model_option
 @common.encoder_option
 @click.pass_context
@@ -36,10 +37,11 @@ def identify(
     timeline: bool,
     as_rttm: bool,
     plot: Path | None,
+    part: Part,
     model: Path,
     encoder: str | None,
 ) -> None:
-    """Tell who speaks in each AUDIO file. A folder means all audio below it.
+    """Tell who speaks in each AUDIO file. A folder means all audio below it, and - a piped file.
 
     A score runs from 0 to 1, and a name is given from 0.5 up.
     """
@@ -47,7 +49,7 @@ def identify(
         raise click.UsageError("Choose one of --json and --rttm.")
     team = Recognizer.load(model, encoder=encoder)
     if not (timeline or as_rttm or plot):
-        ctx.exit(_show_verdicts(team, files, closed_set, as_json))
+        ctx.exit(_show_verdicts(team, files, part, closed_set, as_json))
     from speakerid.cli.timeline import show_timeline
 
     if plot:
@@ -59,14 +61,18 @@ def identify(
     )
 
 
-def _show_verdicts(team: Recognizer, files: list[str], closed_set: bool, as_json: bool) -> int:
+def _show_verdicts(
+    team: Recognizer, files: list[str], part: Part, closed_set: bool, as_json: bool
+) -> int:
     code = 0
     with progress("Identifying") as update:
-        verdicts = team.identify_all(files, closed_set=closed_set, workers=fork_map)
+        verdicts = team.identify_all(
+            list(map(part.of, files)), closed_set=closed_set, workers=fork_map
+        )
         for done, (file, verdict) in enumerate(zip(files, verdicts, strict=True), 1):
             update(done, len(files))
             if as_json:
-                say_json(verdict_record(verdict, file=file))
+                say_json(verdict_record(verdict, file=file, **part.chosen))
             if verdict.status == "error":
                 warn(f"Error: {verdict.message}")
                 code = common.ERROR_EXIT
@@ -79,11 +85,19 @@ def _show_verdicts(team: Recognizer, files: list[str], closed_set: bool, as_json
 @click.argument("name")
 @click.argument("audio", type=click.Path(readable=False))
 @common.json_option
+@common.part_options
 @common.model_option
 @common.encoder_option
 @click.pass_context
 def verify(
-    ctx: click.Context, /, name: str, audio: str, as_json: bool, model: Path, encoder: str | None
+    ctx: click.Context,
+    /,
+    name: str,
+    audio: str,
+    as_json: bool,
+    part: Part,
+    model: Path,
+    encoder: str | None,
 ) -> None:
     """Tell whether NAME speaks in the file AUDIO.
 
@@ -94,10 +108,10 @@ def verify(
         raise click.UsageError(f"{audio} is a folder: verify one file, or use identify for many.")
     team = Recognizer.load(model, encoder=encoder)
     with progress("Verifying"):
-        verdict = team.verify(name, audio)
+        verdict = team.verify(name, part.of(audio))
     score = f"{clean_name(name)} (score {common.cut_score(verdict.score):.2f})"
     if as_json:
-        say_json(verdict_record(verdict, file=audio))
+        say_json(verdict_record(verdict, file=audio, **part.chosen))
     elif verdict.candidates:
         say(f"Yes: this is {score}." if verdict else f"No: this is not {score}.")
     else:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.errors import AudioError, InputError
+from speakerid.features.mfcc import COEFFICIENTS
 from speakerid.files import replacing
 from speakerid.names import printable
 from speakerid.units import Floats
@@ -51,6 +52,8 @@ def _npy_body(rows: FeatureRows, file: str, label: int) -> bytes:
 def _csv_header(first: FeatureRows, count: int) -> bytes:
     lead, letter = (["file"], "v") if first.times is None else (["file", "time"], "c")
     columns = [f"{letter}{column}" for column in range(first.values.shape[1])]
+    if first.times is not None and len(columns) > COEFFICIENTS:
+        columns = [kind + name for kind in ("", "d", "dd") for name in columns[:COEFFICIENTS]]
     return ",".join(lead + columns).encode() + b"\n"
 
 
@@ -58,7 +61,7 @@ def _csv_body(rows: FeatureRows, file: str, label: int) -> bytes:
     # "./" keeps a spreadsheet from taking the name for a formula, and it is the same file.
     path = f"./{file}" if file.lstrip().startswith(tuple("=+-@")) else file
     cell = io.StringIO()
-    csv.writer(cell, lineterminator=",").writerow([printable(path)])
+    csv.writer(cell, lineterminator="").writerow([printable(path), ""])
     table = rows.values if rows.times is None else np.column_stack([rows.times, rows.values])
     formats = ["%.2f"] * (rows.times is not None) + ["%.7g"] * rows.values.shape[1]
     return _lines(cell.getvalue(), ",".join(formats), table)

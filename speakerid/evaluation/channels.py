@@ -1,9 +1,12 @@
-"""What rooms, telephones and noise do to a whole clip. Each keeps the clip's length."""
+"""What rooms, telephones, noise and a change of pitch or tempo do to a whole clip."""
 
 import numpy as np
+import soxr
 from scipy import signal
 
 from speakerid.units import RATE, Floats
+
+_VOCODER = {"nperseg": 512, "noverlap": 384}
 
 
 def reverberate(samples: Floats, response: Floats) -> Floats:
@@ -23,6 +26,28 @@ def add_noise(samples: Floats, noise: Floats, decibels: float) -> Floats:
     """The clip plus the noise, repeated to its length, this many decibels below it."""
     power = _power(samples) * 10 ** (-decibels / 10)
     return samples + _scaled(np.resize(noise, len(samples)), power)
+
+
+def change_tempo(samples: Floats, amount: float) -> Floats:
+    """The clip ``amount`` times as fast at the same pitch, by a phase vocoder.
+
+    librosa's needs a writable folder for compiled code, which an installation may not have.
+    """
+    padded = np.pad(samples, (0, 2 * _VOCODER["nperseg"]))
+    spectra = signal.stft(padded, **_VOCODER)[2]
+    places = np.arange(0, spectra.shape[1] - 1, amount)
+    before, after = (spectra[:, places.astype(int) + step] for step in (0, 1))
+    levels = np.abs(before) + places % 1 * (np.abs(after) - np.abs(before))
+    advances = (np.angle(after) - np.angle(before)).astype(float)
+    phases = np.angle(spectra[:, :1]) + advances.cumsum(axis=1) - advances
+    stretched = signal.istft(levels * np.exp(1j * phases), **_VOCODER)[1]
+    return np.asarray(stretched[: round(len(samples) / amount)], np.float32)
+
+
+def shift_pitch(samples: Floats, amount: float) -> Floats:
+    """The clip ``amount`` semitones higher, at the same tempo."""
+    ratio = 2 ** (amount / 12)
+    return np.asarray(soxr.resample(change_tempo(samples, 1 / ratio), RATE * ratio, RATE))
 
 
 def _power(samples: Floats) -> float:

@@ -21,7 +21,6 @@ LONGEST_RESPONSE = 20
 RANGES = {"noise": (-20, 100), "pitch": (-12, 12), "speed": (0.25, 4), "length": (0.1, 3600)}
 
 _FORMS = "noise:15, phone, room:FILE, pitch:1, speed:1.1 or length:1"
-_VOCODER_WINDOW = 512
 _SPEECH_WITHIN = 10 ** (-25 / 10)
 
 Change = Callable[[Floats], Floats]
@@ -58,7 +57,7 @@ def parse_degradation(text: str) -> Degradation:
         elif kind == "length":
             seconds = _amount(kind, value)
         elif kind in _CHANGES:
-            changes.append(partial(_CHANGES[kind], _amount(kind, value)))
+            changes.append(partial(_CHANGES[kind], amount=_amount(kind, value)))
         else:
             raise InputError(f"There is no degradation '{part}': use {_FORMS}.")
     return Degradation(text, tuple(changes), seconds)
@@ -80,8 +79,8 @@ def _response(path: str) -> Floats:
     return response
 
 
-def _noise(decibels: float, samples: Floats) -> Floats:
-    """White noise this far below the speech, so that pauses do not make the test easier."""
+def _noise(samples: Floats, amount: float) -> Floats:
+    """White noise ``amount`` dB below the speech, so that pauses do not make the test easier."""
     steps = samples[: len(samples) // STEP * STEP].reshape(-1, STEP)
     powers = np.square(steps, dtype=np.float64).mean(axis=1)
     if not powers.any():
@@ -89,20 +88,12 @@ def _noise(decibels: float, samples: Floats) -> Floats:
     speech = powers[powers >= _SPEECH_WITHIN * powers.max()].mean()
     # Seeded by the audio, so the noise is the same on every machine and in any order.
     noise = np.random.default_rng(zlib.crc32(samples.tobytes())).standard_normal(len(samples))
-    below_clip = decibels - 10 * np.log10(speech / powers.mean())
+    below_clip = amount - 10 * np.log10(speech / powers.mean())
     return channels.add_noise(samples, noise.astype(np.float32), below_clip)
 
 
-def _pitch(semitones: float, samples: Floats) -> Floats:
-    from librosa.effects import pitch_shift
-
-    return pitch_shift(samples, sr=RATE, n_steps=semitones, n_fft=_VOCODER_WINDOW)
-
-
-def _speed(factor: float, samples: Floats) -> Floats:
-    from librosa.effects import time_stretch
-
-    return time_stretch(samples, rate=factor, n_fft=_VOCODER_WINDOW)
-
-
-_CHANGES = {"noise": _noise, "pitch": _pitch, "speed": _speed}
+_CHANGES: dict[str, Callable[..., Floats]] = {
+    "noise": _noise,
+    "pitch": channels.shift_pitch,
+    "speed": channels.change_tempo,
+}

@@ -56,7 +56,10 @@ def evaluate_folds(
         outcomes[0],
         enrolled=len(speakers),
         degraded={d.name: Summary(its).figures() for d, its in degraded},
-        remarks=_remarks(plan, len(speakers)),
+        remarks=[
+            *_remarks(plan, len(speakers)),
+            *notes.on_unnamed(outcomes[0], blank.model.settings.features),
+        ],
         began=began,
     )
 

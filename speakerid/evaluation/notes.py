@@ -16,6 +16,8 @@ _CAUSES = {
 }
 _ALIAS_CLIPS = 4
 _ALIAS_SHARE = 0.9
+_MANY_UNNAMED = 0.2
+_SHORT_SPEECH = 2.0
 
 
 def some(names: Collection[str]) -> str:
@@ -52,6 +54,27 @@ def on_aliases(outcomes: Sequence[Outcome]) -> Iterator[str]:
 def on_skips(causes: Iterable[str]) -> Iterator[str]:
     for cause, count in Counter(causes).items():
         yield f"The figures leave out {count:,} of the clips, which {_CAUSES[cause]}."
+
+
+def on_unnamed(outcomes: Sequence[Outcome], features: str) -> Iterator[str]:
+    """What would help, if many clips of members get no name."""
+    members = [outcome for outcome in outcomes if outcome.counted and outcome.member]
+    unnamed = [outcome for outcome in members if not outcome.named]
+    if len(unnamed) <= _MANY_UNNAMED * len(members):
+        return
+    cures = ["enrol everyone again in the room and on the microphone of these clips"]
+    if 2 * sum(outcome.speech_seconds < _SHORT_SPEECH for outcome in unnamed) > len(unnamed):
+        cures.insert(
+            0, f"give longer clips, as most of these have under {_SHORT_SPEECH:g} s of speech"
+        )
+    if features != "neural":
+        cures.append("use the neural front end ('speakerid train --features neural')")
+    if 2 * sum(outcome.rank == 1 for outcome in unnamed) > len(unnamed):
+        cures.append("fit the threshold with 'speakerid calibrate', as most rank first already")
+    yield (
+        f"Members got no name in {len(unnamed):,} of {len(members):,} clips. "
+        f"What would help: {'; '.join(cures)}."
+    )
 
 
 def on_figures(summary: Summary) -> Iterator[str]:

@@ -42,7 +42,10 @@ def evaluate_model(
         outcomes,
         enrolled=len(team.speakers),
         degraded=degraded,
-        remarks=notes.on_labels(outcomes, team.speakers),
+        remarks=[
+            *notes.on_labels(outcomes, team.speakers),
+            *notes.on_unnamed(outcomes, team.model.settings.features),
+        ],
         began=began,
         more=_timeline_figures(team, meetings, outcomes, workers) if meetings else None,
     )

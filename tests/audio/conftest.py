@@ -21,7 +21,7 @@ def spawn(tmp_path):
 
         def run(*command, env=None, **streams):
             pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
-            environment = os.environ | {"PYTHONUTF8": "1"} | (env or {})
+            environment = os.environ | (env or {})
             process = subprocess.Popen(
                 list(map(str, command)), cwd=tmp_path, env=environment, **pipes
             )

@@ -98,4 +98,5 @@ def test_a_read_only_installation_and_home_are_enough(voices, tmp_path):
 
     run("enroll", "--corpus", voices / "corpus")
     assert ": ada (" in run("identify", voices / "who.wav")
+    assert "pitch:1" in run("evaluate", voices / "test", "--degrade", "pitch:1+speed:1.1")
     assert sorted(home.rglob("*")) == files

@@ -1,8 +1,11 @@
 import csv
+import os
 import shutil
 
 import numpy as np
-from python_speech_features import mfcc
+import pandas
+import pytest
+from python_speech_features import delta, mfcc
 from sklearn.datasets import load_svmlight_file
 
 from speakerid import Recognizer
@@ -69,3 +72,23 @@ def test_an_input_is_never_the_output(cli, voices, tmp_path):
     shutil.copy(voices / "who.wav", tmp_path / "audio.npy")
     cli("features", "audio.npy", "--output", tmp_path / "audio.npy", code=2)
     assert (tmp_path / "audio.npy").read_bytes() == (voices / "who.wav").read_bytes()
+
+
+def test_deltas_are_those_of_python_speech_features_across_batches(cli, voices, tmp_path):
+    cli("features", voices / "ada.wav", "--all-frames", "--deltas", "--output", "all.npy")
+    frames, first, second = np.hsplit(np.load(tmp_path / "all.npy"), 3)
+    np.testing.assert_allclose(first, delta(frames, 2), atol=1e-4)
+    np.testing.assert_allclose(second, delta(first, 2), atol=1e-4)
+    cli("features", voices / "ada.wav", "--deltas", "--start", "0:10", "--output", "speech.csv")
+    table = pandas.read_csv(tmp_path / "speech.csv")[4:-4]
+    assert table.time.min() >= 10
+    np.testing.assert_allclose(
+        table.ddc5, second[np.rint(table.time * 100).astype(int), 5], atol=0.01
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_only_the_owner_can_read_the_rows(cli, voices, tmp_path):
+    (tmp_path / "rows.csv").write_text("earlier rows\n")
+    cli("features", voices / "who.wav", "--output", "rows.csv")
+    assert (tmp_path / "rows.csv").stat().st_mode & 0o077 == 0

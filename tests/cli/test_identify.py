@@ -4,6 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
+
+from speakerid.audio import read
 
 pytestmark = pytest.mark.usefixtures("model")
 
@@ -62,3 +65,16 @@ def test_verify_answers_with_its_exit_code(cli, voices, tmp_path, write_wav):
 def test_rttm_implies_the_timeline(cli, voices):
     lines = cli("identify", voices / "meeting.wav", "--rttm").stdout.splitlines()
     assert {"ada", "ben"} <= {line.split()[7] for line in lines}
+
+
+def test_a_piped_file_a_span_and_a_channel_can_be_identified(cli, voices, tmp_path):
+    ada, ben = (read(voices / f"test/{name}/2.wav", 3) for name in ("ada", "ben"))
+    call = np.column_stack([np.r_[ada, ben], np.r_[ben, ada]])
+    soundfile.write(tmp_path / "call.flac", call, 16_000)
+    piped = (tmp_path / "call.flac").read_bytes()
+    options = ("--start", "0:03", "--channel", "right", "--json")
+    from_pipe, from_file = records(cli("identify", "-", "call.flac", *options, input=piped))
+    assert (from_file["speaker"], from_file["start"], from_file["channel"]) == ("ada", 3, 1)
+    assert from_pipe == from_file | {"file": "-"}
+    cli("verify", "ben", "-", "--end", 3, "--channel", 1, input=piped)
+    assert "standard input: the file is empty" in cli("identify", "-", code=2).stderr

@@ -10,8 +10,10 @@ from pkgutil import resolve_name
 
 import pytest
 
+import speakerid
 from speakerid.cli import COMMANDS
-from speakerid.cli.common import cut_score
+from speakerid.cli.common import check_output, cut_score
+from speakerid.errors import InputError
 
 HEAVY = {"sklearn", "scipy", "numba", "librosa", "matplotlib", "onnxruntime", "sounddevice", "rich"}
 
@@ -137,3 +139,47 @@ def test_the_manual_names_every_option(name):
     command = resolve_name(f"speakerid.cli.{COMMANDS[name][0]}")
     options = [param.opts for param in command.params if param.param_type_name == "option"]
     assert [spellings for spellings in options if not words & set(spellings)] == []
+
+
+def test_redirected_output_is_utf8_whatever_the_locale(cli, model):
+    cli("rename", "ada", "Zoë李")
+    assert "Zoë李" in cli("speakers", env={"PYTHONIOENCODING": "cp1252"}).stdout
+
+
+@pytest.mark.parametrize("module", ["click", "numpy", "av"])
+def test_ctrl_c_during_an_import_ends_quietly(demo_model, voices, module):
+    code = f"""
+import runpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+class Interrupter:
+    def find_spec(name, *_):
+        try:
+            name == {module!r} and signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            if name == "click":
+                raise
+            raise ImportError("initialization failed") from None  # As compiled modules do.
+
+sys.meta_path.insert(0, Interrupter)
+runpy.run_module("speakerid", run_name="__main__")
+"""
+    command = [sys.executable, "-c", code, "identify", voices / "who.wav", "--model", demo_model]
+    done = subprocess.run(command, capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr.strip()) == (130, b"")
+
+
+def test_the_package_lists_what_it_offers():
+    assert "Recognizer" in dir(speakerid)
+
+
+def test_no_output_replaces_audio_or_a_model_whatever_its_name(voices, demo_model, tmp_path):
+    output = tmp_path / "out.txt"
+    sphere = b"NIST_1A\n   1024\n".ljust(1024) + bytes(99)
+    for kept in ((voices / "who.wav").read_bytes(), demo_model.read_bytes(), sphere, b"\xff" * 99):
+        output.write_bytes(kept)
+        with pytest.raises(InputError, match="destroy"):
+            check_output(output)
+    for ours in (b"", "Zoë 0.5\n".encode() * 9999, b"\x89PNG\r\n\0", b"\x93NUMPY\1\0"):
+        output.write_bytes(ours)
+        check_output(output)

@@ -7,6 +7,7 @@ import pytest
 
 from speakerid.audio import Clip
 from speakerid.evaluation.corpora import Entry
+from speakerid.evaluation.notes import on_unnamed
 from speakerid.evaluation.outcomes import Outcome
 from speakerid.evaluation.report import write_report
 from speakerid.evaluation.result import conclude
@@ -92,3 +93,18 @@ def test_audio_is_in_the_page_only_when_asked_for(browser, voices, tmp_path):
         const tell = () => done(audio.duration);
         audio.readyState ? tell() : audio.onloadedmetadata = tell"""
     assert browser.execute_async_script(duration) == pytest.approx(2)
+
+
+def test_a_few_dozen_speakers_get_one_matrix_with_all_their_names(browser, invented, tmp_path):
+    browser.get(write_report(invented([f"speaker {n}" for n in range(21)], 8), tmp_path).as_uri())
+    assert each(browser, "#map", "0") == []
+    assert len(each(browser, "#matrix thead bdi", "0")) == 21
+
+
+def test_many_unnamed_members_are_told_what_would_help(invented):
+    outcomes = invented(["ada", "ben"], 50).outcomes
+    assert not list(on_unnamed([replace(o, status="identified") for o in outcomes], "mfcc"))
+    unnamed = [replace(o, status="unknown", speech_seconds=5) for o in outcomes]
+    (note,) = on_unnamed(unnamed, "mfcc")
+    assert "100 of 100" in note and "--features neural" in note and "calibrate" in note
+    assert "longer" not in note and "neural" not in next(on_unnamed(unnamed, "neural"))

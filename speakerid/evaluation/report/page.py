@@ -20,6 +20,8 @@ from speakerid.evaluation.summary import Summary
 from speakerid.recognition.scoring import THRESHOLD
 from speakerid.units import RATE
 
+WHOLE_MATRIX = 40
+"""Up to so many speakers, the confusion matrix names them all."""
 MATRIX_SPEAKERS = 20
 WORST = 10
 """Clips shown of each kind of error."""
@@ -88,7 +90,7 @@ def _speakers(summary: Summary) -> Mapping[str, object] | None:
     confusion = summary.confusion()
     clips = Counter(outcome.member for outcome in summary.counted)
     names = [row.speaker for row in rows]
-    shown = _most_confused(confusion, names)
+    shown = names if len(names) <= WHOLE_MATRIX else _most_confused(confusion, names)
     others: Counter[str | None] = Counter()
     for (speaker, named), count in confusion.items():
         if named is not None and named not in shown:

@@ -1,0 +1,34 @@
+"""The first and second differences of MFCC frames, by ``python_speech_features``."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from python_speech_features import delta
+
+from speakerid.features.mfcc import COEFFICIENTS
+from speakerid.units import Floats
+
+WIDTH = 2
+"""Frames on each side of the regression, as in HTK and Kaldi."""
+
+_CONTEXT = 2 * WIDTH
+
+
+def with_deltas(batches: Iterable[Floats]) -> Iterator[Floats]:
+    """The frames of one stream, shape (n, 39), as if the differences were taken of all at once.
+
+    A frame waits for those after it, so the batches that come out are not those that go in.
+    """
+    held, given = np.empty((0, COEFFICIENTS), np.float32), 0
+    for batch in batches:
+        held = np.concatenate([held, batch])
+        if len(held) > 2 * _CONTEXT:
+            yield _extended(held)[given:-_CONTEXT]
+            held, given = held[-2 * _CONTEXT :], _CONTEXT
+    if len(held):
+        yield _extended(held)[given:]
+
+
+def _extended(frames: Floats) -> Floats:
+    first = delta(frames, WIDTH)
+    return np.hstack([frames, first, delta(first, WIDTH)], dtype=np.float32)
