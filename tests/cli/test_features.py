@@ -80,7 +80,7 @@ def test_deltas_are_those_of_python_speech_features_across_batches(cli, voices, 
     np.testing.assert_allclose(first, delta(frames, 2), atol=1e-4)
     np.testing.assert_allclose(second, delta(first, 2), atol=1e-4)
     cli("features", voices / "ada.wav", "--deltas", "--start", "0:10", "--output", "speech.csv")
-    table = pandas.read_csv(tmp_path / "speech.csv")[4:-4]
+    table = pandas.read_csv(tmp_path / "speech.csv")[5:]  # The span's first frames have no past.
     assert table.time.min() >= 10
     np.testing.assert_allclose(
         table.ddc5, second[np.rint(table.time * 100).astype(int), 5], atol=0.01
