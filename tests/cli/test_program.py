@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 
+import click
 import pytest
 
 import speakerid
@@ -57,7 +58,7 @@ def test_the_shell_can_complete_commands_and_options(cli):
 @pytest.mark.parametrize(
     ("line", "hint"),
     [
-        ("enrol", "enroll"),
+        ("enrol", "enroll" if hasattr(click.exceptions, "NoSuchCommand") else "--help"),
         ("enroll ada", "NAME AUDIO"),
         ("enroll Ada Lovelace --mic", "quotes"),
         ("enroll ada a.wav --corpus c", "--corpus"),
