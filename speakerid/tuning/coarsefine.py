@@ -1,11 +1,12 @@
 """The coarse-to-fine walk of Wang, Zhang, Chen and He (2012), with a window that moves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from speakerid.svm.checks import positive
+from speakerid.svm.kernels import squared_distances
 from speakerid.svm.table import Folds, Reals
 from speakerid.tuning import lattice
 from speakerid.tuning.lattice import Range
@@ -16,6 +17,9 @@ _SMALLEST_THIRD = 0.5  # in log2; the fine window takes over from here
 _SAMPLE_ROWS = 300
 _SAMPLE_CLASS_ROWS = 30
 _GROWTH = 3  # from one sample to the next, and from the last to all rows
+# C, and gamma times the squared distance to a row's tenth neighbour.
+_PROBES, _NEIGHBOUR = np.array([[2.0, 2.0], [32.0, 0.5]]), 10
+_CLEAR_GAIN = 0.005
 
 
 @dataclass(kw_only=True, eq=False)
@@ -27,7 +31,8 @@ class CoarseToFine(Tuner):
     Without it the search is the published one: one grid and one window.
 
     With ``move`` and ``sample``, a large table's cells are narrowed down on ever larger samples of
-    its rows, as far as the thirds. Only the finalists are scored on all rows and recorded.
+    its rows, as far as the thirds. Only the finalists are scored on all rows and recorded, unless
+    a local kernel beats them there: then the whole walk is taken on all rows.
     """
 
     C_range: Range = lattice.C_RANGE
@@ -52,10 +57,21 @@ class CoarseToFine(Tuner):
             third /= 3
         # Steps finer than the thirds would only follow a sample's noise.
         finalists = self._narrow(score, cells, windows or [(fine, reach)])
-        score(cells if finalists is None else finalists)
-        if finalists is None:
+        if finalists is None or self._misled(score, finalists):
+            score(cells)
             for window in [*windows, (fine, reach)]:
                 self._climb(score, score.best, *window)
+
+    def _misled(self, score: Objective, finalists: Reals) -> bool:
+        """Whether on all rows a local kernel finds structure that was too fine for the samples."""
+        sampled = score(finalists).max()
+        first = replace(score.tables[0], splits=score.tables[0].splits[:1])
+        probes = _PROBES / [1, max(_neighbour_distance(first), 1e-30)]
+        probes = probes.clip(*np.transpose([self.C_range, self.gamma_range]))
+        # One fold settles most tables.
+        leads = replace(score, tables=[first], progress=None)(probes)
+        leads -= score.scores[0, score.best_index, 0]
+        return bool(leads.max() > 0 and score(probes[leads.argmax()])[0] > sampled + _CLEAR_GAIN)
 
     def _narrow(
         self, score: Objective, cells: Reals, windows: list[tuple[float, int]]
@@ -89,6 +105,13 @@ class CoarseToFine(Tuner):
             if not (self.move and on_edge and score.best_score > at_centre + 1e-12):
                 return
             centre = np.log2(score.best)
+
+
+def _neighbour_distance(folds: Folds) -> float:
+    """The typical squared distance from a training row to its ``_NEIGHBOUR``-th nearest."""
+    train = folds.splits[0].train
+    distances = squared_distances(folds.X[train[:: len(train) // 32]], folds.X[train])
+    return float(np.median(np.partition(distances, _NEIGHBOUR)[:, _NEIGHBOUR]))
 
 
 def _strides(tables: list[Folds]) -> list[int]:
