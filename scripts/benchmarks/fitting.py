@@ -4,13 +4,17 @@ scikit-learn and LIBSVM are many times slower than Intel's extension on the larg
 they run only with --full, and they predict a twentieth of the rows, timed as a twentieth.
 """
 
+import pickle
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import make_classification
 
 from scripts.benchmarks import harness
 from scripts.benchmarks.svm_asking import peers
+from scripts.benchmarks.tuning_tables import text
 from speakerid.svm import SVC
 
 # Rows, columns, classes and C.
@@ -27,8 +31,11 @@ SHAPES = (
 MORE_SHAPES = ((20_000, 20, 2, 100), (50_000, 200, 2, 1))
 PREDICTED = 100_000
 SHARES = {"intelex": 1, "scikit-learn": 20, "LIBSVM": 20}
-SMALL = 5_000
+SMALL, TINY = 5_000, 1_000
 AGREEMENT = 0.995
+FIT_ONCE = (
+    "import pickle, sys; from {} import SVC; SVC().fit(*pickle.load(open(sys.argv[1], 'rb')))"
+)
 
 
 def time_shape(ask, shape, args):
@@ -54,8 +61,28 @@ def time_shape(ask, shape, args):
 
     thorough = rows <= SMALL or args.full
     names, rounds = (SHARES, args.rounds) if thorough else (["intelex"], min(args.rounds, 2))
+    rounds *= 3 if rows <= TINY else 1
     contenders = {"ours": ours} | {name: lambda name=name: peer(name) for name in names}
     return harness.in_turns(contenders, rounds), min(agreements)
+
+
+def time_sparse(ask, rounds, report):
+    """Beside scikit-learn. Memory is the peak of a process that only loads the rows and fits."""
+    X, y = text(2_000, 30_000)
+    model = SVC(gamma=1, n_jobs=harness.THREADS).fit(X, y)
+    contenders = {
+        "ours": lambda: harness.timed(lambda: model.fit(X, y)),
+        "scikit-learn": lambda: ask("fit", "scikit-learn", X, y, 1.0, 1.0, X[:1])[0][0],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        rows = Path(folder, "rows")
+        rows.write_bytes(pickle.dumps((X, y)))
+        ours, theirs = (
+            harness.run(sys.executable, "-c", FIT_ONCE.format(package), rows).peak_megabytes
+            for package in ("speakerid.svm", "sklearn.svm")
+        )
+    seconds, note = harness.in_turns(contenders, rounds), f"{ours:.0f} MB beside {theirs:.0f} MB"
+    report.add(harness.compare("Fit sparse text, 2,000 x 30,000", seconds, note=note))
 
 
 def main(argv=None):
@@ -72,6 +99,8 @@ def main(argv=None):
                 note = f"{agreement:.2%} of predictions agree" if part else ""
                 report.add(harness.compare(f"{work} {table}", times, note=note))
             least = min(least, agreement)
+        if not args.quick:
+            time_sparse(ask, args.rounds, report)
     if least < AGREEMENT:
         sys.exit(f"Only {least:.2%} of the predictions agree with a peer's.")
 

@@ -2,19 +2,23 @@
 
 A peer is stopped once it has taken longer than the fastest so far, and only the fastest is
 repeated. No search refits, and every process is warm. On the generated tables of --full, where
-an exhaustive peer would take far longer, only the halving peers run.
+an exhaustive peer would take far longer, only the halving peers run. tuning_accuracy has
+the default search's accuracy.
 """
 
 import math
 import sys
 
 import numpy as np
+from sklearn import model_selection, svm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from scripts.benchmarks import harness
 from scripts.benchmarks.svm_asking import peers
 from scripts.benchmarks.tuning_tables import FRAMES, GENERATED, WIDE, fine, load
 from speakerid.svm import SVC
-from speakerid.tuning import CoarseToFineSearch, GridSearch
+from speakerid.tuning import CoarseToFineSearch, GridSearch, GridSearchCV
 
 EXHAUSTIVE = (
     "precomputed kernel, scikit-learn",
@@ -25,7 +29,6 @@ EXHAUSTIVE = (
 HALVING = ("HalvingGridSearchCV, scikit-learn", "HalvingGridSearchCV, intelex")
 TABLES = (*FRAMES, "heart", "german.numer", "vehicle")
 MORE_TABLES = ("australian", "pima", "satimage")
-PAPER_TABLES = ("heart", "australian", "german.numer", "vehicle", "satimage")
 AGREEMENT = 0.01
 WORTH_REPEATING = 2.0  # seconds
 
@@ -84,19 +87,22 @@ def time_default(ask, table, task, finished, rounds, report):
     report.add(harness.compare(f"Default search, {table}", seconds, note=note))
 
 
-def report_accuracy(tables, seeds, report):
-    """One split says little about accuracy, so this takes the mean over several."""
-    searches = {
-        "Default search": (CoarseToFineSearch, {}),
-        "LIBSVM's grid": (GridSearch, WIDE),
+def time_drop_in(rounds, report):
+    """A search as people write it, with only the import changed. Both sides refit."""
+    task = load(harness.DATA, "vehicle")
+    model = make_pipeline(StandardScaler(), svm.SVC())
+    grid = {"svc__C": [0.1, 1, 10, 100, 1000], "svc__gamma": ["scale", 1, 0.1, 0.01, 0.001]}
+    kinds = {"ours": GridSearchCV, "scikit-learn": model_selection.GridSearchCV}
+    searches = {name: kind(model, grid, n_jobs=harness.THREADS) for name, kind in kinds.items()}
+    contenders = {
+        name: lambda search=search: harness.timed(lambda: search.fit(task.X, task.y))
+        for name, search in searches.items()
     }
-    for table in tables:
-        tasks = [load(harness.DATA, table, seed) for seed in range(seeds)]
-        row = {"Test accuracy, %": f"{table}, mean of {seeds} splits"}
-        for name, (kind, options) in searches.items():
-            scores = [accuracy_on_test(t, our(kind, t, **options).best_params_) for t in tasks]
-            row[name] = 100 * float(np.mean(scores))
-        report.figures(row)
+    seconds = harness.in_turns(contenders, rounds, warm_up=True)
+    gap = np.abs(np.subtract(*(s.cv_results_["mean_test_score"] for s in searches.values()))).max()
+    work = "GridSearchCV, a pipeline on vehicle, 25 cells, five folds"
+    report.add(harness.compare(work, seconds, note=f"cells within {gap:.4f} of scikit-learn"))
+    return gap
 
 
 def main(argv=None):
@@ -115,7 +121,7 @@ def main(argv=None):
             time_default(ask, table, task, finished, args.rounds, report)
         for table in GENERATED if args.full else ():
             time_default(ask, table, load(harness.DATA, table), {}, args.rounds, report)
-    report_accuracy(tables if args.quick else PAPER_TABLES, 5, report)
+    gaps.append(time_drop_in(args.rounds, report))
     if max(gaps) > AGREEMENT:
         sys.exit(f"A cell's score is {max(gaps):.4f} from scikit-learn's.")
 

@@ -89,7 +89,9 @@ def load(data: Path, name: str, seed: int = 0) -> Task:
     if name in HIDDEN:
         X, y = HIDDEN[name](np.random.default_rng(seed), 4_500 + 5_000)
         return _scaled(StandardScaler(), X[:4_500], y[:4_500], X[4_500:], y[4_500:])
-    return _speakers(data, FRAMES[name]) if name in FRAMES else _uci(data / "uci" / name, seed)
+    return (
+        _speakers(data, FRAMES[name], seed) if name in FRAMES else _uci(data / "uci" / name, seed)
+    )
 
 
 def text(rows: int, columns: int, words: int = 150) -> tuple[csr_matrix, np.ndarray]:
@@ -108,9 +110,11 @@ def _frames(folder: Path, count: int) -> np.ndarray:
     return frames[np.linspace(0, len(frames) - 1, count).astype(int)]
 
 
-def _speakers(data: Path, counts: list[int]) -> Task:
+def _speakers(data: Path, counts: list[int], seed: int) -> Task:
+    """Each seed takes the next speakers."""
     corpus = data / "librispeech"
-    names = sorted(folder.name for folder in (corpus / "enroll").iterdir())[: len(counts)]
+    names = sorted(folder.name for folder in (corpus / "enroll").iterdir())
+    names = names[seed * len(counts) :][: len(counts)]
     X = np.vstack([_frames(corpus / "enroll" / n, c) for n, c in zip(names, counts, strict=True)])
     X_test = np.vstack([_frames(corpus / "same-chapter" / name, 500) for name in names])
     scaler, classes = StandardScaler().fit(X), np.arange(len(counts))

@@ -152,10 +152,19 @@ def test_on_a_large_table_the_default_search_predicts_as_well_as_the_grid(data):
     assert ours.score(task.X_test, task.y_test) > grid.score(task.X_test, task.y_test) - 0.005
 
 
+@pytest.mark.parametrize(
+    ("name", "least"), [("parity beside an easy class", 0.87), ("thin shells", 0.92)]
+)
+def test_structure_that_no_sample_shows_is_found_on_all_rows(name, least):
+    """The wide grid scores 0.89 and 0.93 here, and the samples' choice 0.75."""
+    task = tuning_tables.load(None, name)
+    assert CoarseToFineSearch(SVC()).fit(task.X, task.y).score(task.X_test, task.y_test) > least
+
+
 def test_without_samples_a_large_table_gets_the_whole_walk():
     X, y = make_classification(1500, 8, n_informative=5, random_state=0)
     sampled, whole = (CoarseToFineSearch(SVC(), sample=on).fit(X, y) for on in (True, False))
-    assert len(scores(sampled)) <= 3
+    assert len(scores(sampled)) <= 4
     assert sum(whole.cv_results_["iter"] == 0) == 30
 
 

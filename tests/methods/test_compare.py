@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn.svm
 from matplotlib.image import imread
+from scipy.stats import sem
 from sklearn.datasets import dump_svmlight_file
 from sklearn.model_selection import cross_val_score
 
@@ -45,11 +46,30 @@ def test_a_corpus_is_compared_and_a_bad_file_is_reported(cli, voices, tmp_path):
     (tmp_path / "bad.wav").write_text("no audio")
     (tmp_path / "list.csv").write_text("\n".join(["path,speaker", *clips, "bad.wav,ada"]))
     codings = "--svm", "lssvm", "--coding", "ova", "--coding", "moc"
-    done = cli("compare", "list.csv", "--tuner", "grid", *codings, "--json", code=2)
+    done = cli(
+        "compare", "list.csv", "--features", "mfcc", "--tuner", "grid", *codings, "--json", code=2
+    )
     assert "bad.wav" in done.stderr
     assert [(row["coding"], row["machines"]) for row in records(done)] == [("ova", 3), ("moc", 2)]
     assert {row["cells"] for row in records(done)} == {25 * 17}
     assert min(row["test_accuracy"] for row in records(done)) > 0.8
+
+
+def test_repeats_give_the_mean_and_standard_error_of_single_runs_on_a_csv_table(
+    cli, table, blobs, tmp_path
+):
+    lines = [
+        ",".join([*map(repr, row.tolist()), f"kind {y}"]) for row, y in zip(*blobs[:2], strict=True)
+    ]
+    (tmp_path / "table.csv").write_text("\n".join(["a,b,c,d,e,Kind", *lines]))
+    options = "--tuner", "grid", "--repeats", "3"
+    runs = records(cli("compare", table, *options, "--json"))
+    assert [run["seed"] for run in runs] == [0, 1, 2]
+    scores = [100 * run["test_accuracy"] for run in runs]
+    shown = cli("compare", "table.csv", "--target", "kind", *options).stdout
+    assert np.ptp(scores) > 0
+    assert f"{np.mean(scores):.1f}% +/- {sem(scores):.1f}" in shown
+    assert "--target" in cli("compare", "table.csv", code=2).stderr
 
 
 def test_a_refused_contender_does_not_cost_the_others(cli, table):

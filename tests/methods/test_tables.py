@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from speakerid.errors import InputError
 from speakerid.evaluation.comparison import tables
+from speakerid.evaluation.comparison.csvtable import read_csv_tables
 from speakerid.evaluation.comparison.tables import read_tables
 
 CLEAN = "+1 1:0.5 3:-2\n-1 2:1e3\n"
@@ -107,3 +108,50 @@ def test_any_file_gives_rows_or_our_own_error(tmp_path_factory, content):
         return
     assert len(X) == len(y) > 0
     assert abs(X).max() < float("inf")
+
+
+def read_csv(folder, *contents):
+    paths = [folder / f"{number}.csv" for number in range(len(contents))]
+    for path, content in zip(paths, contents, strict=True):
+        path.write_bytes(content.encode())
+    return read_csv_tables("kind", *paths)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b,kind\n0.5,-2,x\n1.125,1e3,y\n",
+        "\ufeffSome kinds\r\n\r\nA;B;Kind\r\n0,5;\u22122;x\r\n;;\r\n1,125;1000;y\r\n",
+        "kind\ta\tb\nx\t0.5\t-2\ny\t1.125\t1000",
+        ",a,b,kind\n0,0.5,-2,x\n1,1.125,1000,y\n",
+        'a, b, kind,\n"0,5", -2, x,\n"1,125", 1000, y,\n',
+    ],
+)
+def test_a_csv_table_reads_the_same_however_it_was_saved(tmp_path, content):
+    ((X, y),) = read_csv(tmp_path, content)
+    assert (X.tolist(), y.tolist()) == ([[0.5, -2], [1.125, 1000]], ["x", "y"])
+
+
+def test_a_csv_test_part_is_matched_by_its_headings(tmp_path):
+    assert read_csv(tmp_path, "a,b,kind\n1,2,x", "b,kind,a\n4,x,3")[1].X.tolist() == [[3, 4]]
+    with pytest.raises(InputError, match="column 'b'"):
+        read_csv(tmp_path, "a,b,kind\n1,2,x", "a,kind\n3,x")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a,class\n1,x", "no header"),
+        ("a,kind\n", "no rows"),
+        ("a,a,kind\n1,2,x", "two columns"),
+        ("a,kind\n1,x\n,y", "line 3: 'a' is ''"),
+        ("a,kind\nred,x", "'red'"),
+        ("a,kind\nnan,x", "'nan'"),
+        ("a,kind\n1", "the class"),
+        ('a,kind\n"1,200",x', "two ways"),
+        ("a;kind\n0,5;x\n1.200;y", "line 3: '1.200'"),
+    ],
+)
+def test_a_csv_table_that_cannot_be_used_is_refused_with_the_cause(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_csv(tmp_path, content)
