@@ -29,24 +29,34 @@ from speakerid.features.xvector import MfccFrontEnd
 from speakerid.units import Floats
 
 Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
-RULES = Path(__file__).parent / "merging-1.json"
+RULES = Path(__file__).parent / "merging.json"
 LEAST_VOICE = 1.5
-"""The weight that makes a voice. Less is as likely a cough, a breath or a laugh."""
+"""The squared weights that make a voice: 1.5 s at a stretch, or four single words."""
+LEAST_MEAN = 0.5
+"""The mean weight of a voice's segments. Briefer ones are coughs, clicks and breaths."""
 AMPLE = 30.0
 """The weight beyond which more speech adds no certainty: voices vary by more than noise."""
 BLOCK = 250
 """Segments that are clustered together before all their clusters are, which keeps time linear."""
 PRIOR = 10.0
 """The weight of ``Rule.within`` in a cluster's similarity within, in squared seconds."""
+_MARGIN = 0.35
+"""Only a cluster that holds copies of some audio is more alike within than usual by more."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A front end's ``half_life`` in seconds, usual similarity ``within`` a voice, and W."""
+    """A front end's ``half_life`` in seconds, usual similarity ``within`` a voice, and W.
+
+    Clusters are merged from log odds of ``threshold`` up, and ``link_threshold`` across recordings.
+    """
 
     half_life: float
     within: float
+    threshold: float
+    link_threshold: float
     weights: Floats
 
 
@@ -58,7 +68,7 @@ def rule_for(front_end: FrontEnd) -> Rule:
 @cache
 def _rules() -> dict[str, Rule]:
     return {
-        name: Rule(rule["half_life"], rule["within"], np.array(rule["weights"], np.float32))
+        name: Rule(**rule | {"weights": np.array(rule["weights"], np.float32)})
         for name, rule in json.loads(RULES.read_bytes()).items()
     }
 
@@ -88,7 +98,7 @@ class Clusters(NamedTuple):
         """All these clusters in one list."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, which: slice | Indices | NDArray[np.bool_]) -> "Clusters":
+    def take(self, which: slice | Indices | Flags) -> "Clusters":
         """Some of the clusters."""
         return Clusters(*(field[which] for field in self))
 
@@ -96,11 +106,20 @@ class Clusters(NamedTuple):
         """A cluster for each label from 0 up. Those labelled -1 are left out."""
         return Clusters(*(sum_by(labels, field) for field in self))
 
+    @property
+    def substance(self) -> Floats:
+        """From 1 up, a cluster holds enough to be a voice of its own."""
+        return np.minimum(self.squares / LEAST_VOICE, self.squares / self.weights / LEAST_MEAN)
+
+    def voices(self, count: int | None) -> Flags:
+        """Which clusters are voices. At least one is, or at least ``count``."""
+        return np.asarray(self.substance >= min(1, np.sort(self.substance)[-(count or 1) :][0]))
+
     def within(self, rule: Rule) -> Floats:
         """The mean similarity of two segments of each cluster, drawn toward the usual one."""
         products = np.vecdot(self.sums, self.sums) - self.norms
         pairs = self.weights**2 - self.squares
-        return np.asarray((products + PRIOR * rule.within) / (pairs + PRIOR))
+        return np.minimum((products + PRIOR * rule.within) / (pairs + PRIOR), rule.within + _MARGIN)
 
 
 def sum_by(labels: Indices, rows: NDArray[np.floating]) -> Floats:
@@ -143,7 +162,7 @@ class Merger:
         return odds
 
     @property
-    def left(self) -> NDArray[np.bool_]:
+    def left(self) -> Flags:
         """Which clusters have not gone into another."""
         return np.asarray(self.labels == np.arange(len(self.labels)))
 
@@ -163,14 +182,13 @@ def agglomerate(
     With a ``count``, no two voices are merged once that many are left.
     """
     merger = Merger(clusters, rule)
-    weights = merger.clusters.weights
     # Each cluster's best odds when last looked at. One of any pair has seen the other as it is.
-    best = np.full(len(weights), np.inf)
+    best = np.full(len(clusters.weights), np.inf)
     while best[one := int(best.argmax())] > threshold:
         odds = merger.odds(one)
-        voices = merger.left & (weights >= LEAST_VOICE)
-        if count and voices[one] and voices.sum() <= count:
-            odds[voices] = -np.inf
+        if count:
+            voices = merger.left & (merger.clusters.substance >= 1)
+            odds[voices & voices[one] & (voices.sum() <= count)] = -np.inf
         other = int(odds.argmax())
         best[one] = odds[other]
         if best[one] > threshold and best[one] >= best.max() - 1e-3:
@@ -198,17 +216,16 @@ def reduce_to(clusters: Clusters, rule: Rule, count: int) -> Indices:
     return np.unique(merger.labels, return_inverse=True)[1]
 
 
-def cluster(segments: Clusters, rule: Rule, threshold: float, count: int | None = None) -> Indices:
+def cluster(segments: Clusters, rule: Rule, count: int | None = None) -> Indices:
     """The voice of each of a recording's segments, from 0 up; -1 where it is still open."""
     size = len(segments.weights)
     labels = np.full(size, -1)
     for block in np.array_split(np.arange(size), -(-size // BLOCK)):
-        found = agglomerate(segments.take(block), rule, threshold, count)
-        weights = np.bincount(found, segments.weights[block])
-        kept = weights >= min(LEAST_VOICE, np.sort(weights)[-(count or 1) :][0])
+        found = agglomerate(segments.take(block), rule, rule.threshold, count)
+        kept = segments.take(block).merged(found).voices(count)
         labels[block] = np.where(kept, labels.max() + np.cumsum(kept), -1)[found]
     if size > BLOCK:
-        labels = np.append(agglomerate(segments.merged(labels), rule, threshold, count), -1)[labels]
+        labels = np.append(agglomerate(segments.merged(labels), rule, rule.threshold, count), -1)[labels]
     if count:
         labels = np.append(reduce_to(segments.merged(labels), rule, count), -1)[labels]
     return labels

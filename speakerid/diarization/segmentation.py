@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.blas import serial_blas
-from speakerid.diarization.clustering import Indices
+from speakerid.diarization.clustering import Flags, Indices
 from speakerid.features.extraction import Embedding, Source, Steps, embed_windows, extract
 from speakerid.features.frontend import FrontEnd
 from speakerid.features.mfcc import COEFFICIENTS
@@ -31,6 +31,9 @@ PASSAGE = 300
 # In units of the usual scatter of one chunk: what a cut costs, and what a pause takes off that.
 _CUT, _PAUSE = 1.12, 0.25
 _LONG_PAUSE = 10
+_SAME_AUDIO = 0.65
+"""The cosine of chunks that are the same audio is about 0.9; that of others is under 0.5."""
+_REMEMBERED, _COMPARED = 2000, 100
 _MFCC = MfccFrontEnd({}, None)
 
 
@@ -67,6 +70,29 @@ def segment(front_end: FrontEnd, source: Source, workers: Map = thread_map) -> S
         np.concatenate([part.owners + first for part, first in zip(parts, firsts, strict=True)]),
         [embedding for part in parts for embedding in part.embeddings],
     )
+
+
+def repeated(segments: Segments) -> Flags:
+    """Which segments play earlier ones again, as a jingle or a telephone menu does.
+
+    Copies are far more alike than anything that a person says twice, and would pass for a voice.
+    Each is compared with the last ``_REMEMBERED`` chunks that were new.
+    """
+    count = len(segments.embeddings)
+    edges = np.searchsorted(segments.owners, np.arange(count + 1))
+    found = np.zeros(count, bool)
+    known = np.empty((0, segments.vectors.shape[1]), np.float32)
+    for first in range(0, count, _COMPARED):
+        chunks = slice(edges[first], edges[min(first + _COMPARED, count)])
+        vectors, owners = segments.vectors[chunks].astype(np.float32), segments.owners[chunks]
+        nearest = np.maximum(
+            (vectors @ known.T).max(axis=1, initial=0),
+            (vectors @ vectors.T).max(axis=1, initial=0, where=owners[:, None] > owners),
+        )
+        means = np.bincount(owners - first, nearest) / np.bincount(owners - first)
+        found[first : first + _COMPARED] = means > _SAME_AUDIO
+        known = np.concatenate([known, vectors[~found[owners]]])[-_REMEMBERED:]
+    return found
 
 
 def _passages(batches: Iterable[Steps]) -> Iterator[tuple[Steps, Indices]]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speakerid.blas import serial_blas
 from speakerid.diarization.clustering import (
     Clusters,
+    Flags,
     Indices,
     Rule,
     agglomerate,
@@ -16,14 +16,10 @@ from speakerid.diarization.clustering import (
     reduce_to,
 )
 from speakerid.diarization.resegmentation import affinities, resegment
-from speakerid.diarization.segmentation import Segments
+from speakerid.diarization.segmentation import Segments, repeated
 from speakerid.features.extraction import Embedding, mean_embedding
-from speakerid.units import STEPS_PER_SECOND
+from speakerid.units import STEPS_PER_SECOND, Floats
 
-THRESHOLD = -0.5
-"""The log odds from which two clusters of a recording are merged."""
-LINK_THRESHOLD = -0.5
-"""The same for the voices of several recordings."""
 BRIDGE = 1.0
 """The longest pause inside a turn, in seconds."""
 SHORTEST_CLEAN = 1.0
@@ -55,7 +51,7 @@ class Voice:
 class Voices:
     """A recording's voices, all their ``speech``, and the part of it that is surely ``clean``."""
 
-    voices: list[Voice]
+    voices: dict[int, Voice]
     speech: list[Stretch]
     clean: list[Stretch]
 
@@ -64,30 +60,39 @@ class Voices:
 def find_voices(segments: Segments, rule: Rule, count: int | None = None) -> Voices:
     """The voices in a recording's segments: ``count`` of them if it is given and they suffice."""
     if not segments.embeddings:
-        return Voices([], [], [])
+        return Voices({}, [], [])
     singles = Clusters.of(segments.embeddings, rule)
-    clustered = cluster(singles, rule, THRESHOLD, count)
+    fresh = ~repeated(segments)
+    clustered = np.full(len(fresh), -1)
+    clustered[fresh] = cluster(singles.take(fresh), rule, count)
     scores = affinities(singles, clustered, rule)
     labels = resegment(segments, scores, clustered)
-    if count and len(np.unique(_majority(segments, labels))) < scores.shape[1]:
+    kept, dense = np.unique(_majority(segments, labels)[fresh], return_inverse=True)
+    kept = kept[singles.take(fresh).merged(dense).voices(count)]
+    if count and len(kept) < scores.shape[1]:
         labels = np.where(clustered < 0, scores.argmax(axis=1), clustered)[segments.owners]
-    # A voice that holds no segment is left with scraps, which go to whoever holds theirs.
+    else:  # What is left of a voice that has lost its substance goes to the next best.
+        scores = scores[:, kept]
+        next_best = scores.argmax(axis=1)[segments.owners]
+        labels = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), next_best)
+    return _collect(segments, singles, fresh, scores, labels)
+
+
+def _collect(
+    segments: Segments, singles: Clusters, fresh: Flags, scores: Floats, labels: Indices
+) -> Voices:
+    """The voices that have these chunks. Audio that is played again counts once in each."""
     majority = _majority(segments, labels)
-    kept = np.unique(majority)
-    labels = np.searchsorted(
-        kept, np.where(np.isin(labels, kept), labels, majority[segments.owners])
-    )
-    majority, scores = np.searchsorted(kept, majority), scores[:, kept]
-    merged = singles.merged(majority)
-    voices = [
-        Voice(
-            mean_embedding(segments.embeddings[one] for one in np.flatnonzero(majority == voice)),
-            merged.take(slice(voice, voice + 1)),
+    voices = {}
+    for voice in np.unique(labels).tolist():
+        own = np.flatnonzero((majority == voice) & fresh)
+        own = own if len(own) else np.unique(segments.owners[labels == voice])
+        voices[voice] = Voice(
+            mean_embedding(segments.embeddings[one] for one in own),
+            singles.take(own).merged(np.zeros_like(own)),
             float(np.median(segments.levels[labels == voice])),
         )
-        for voice in range(len(kept))
-    ]
-    rivals = np.where(majority[:, None] == np.arange(len(kept)), -np.inf, scores).max(axis=1)
+    rivals = np.where(majority[:, None] == np.arange(scores.shape[1]), -np.inf, scores).max(axis=1)
     sure = scores[np.arange(len(scores)), majority] > rivals + _CLEAN_LEAD
     pure = sure[segments.owners] & (labels == majority[segments.owners])
     speech = _stretches(segments.spans, labels, 0)
@@ -100,7 +105,7 @@ def link(voices: list[Voice], rule: Rule, count: int | None = None) -> list[list
     if not voices:
         return []
     clusters = Clusters.join([voice.cluster for voice in voices])
-    labels = agglomerate(clusters, rule, LINK_THRESHOLD, count)
+    labels = agglomerate(clusters, rule, rule.link_threshold, count)
     if count:
         labels = reduce_to(clusters.merged(labels), rule, count)[labels]
     groups: list[list[Voice]] = [[] for _ in range(labels.max() + 1)]
@@ -116,7 +121,7 @@ def _majority(segments: Segments, labels: Indices) -> Indices:
     return np.asarray(counts.argmax(axis=1))
 
 
-def _clean(spans: Indices, labels: Indices, pure: NDArray[np.bool_]) -> list[Stretch]:
+def _clean(spans: Indices, labels: Indices, pure: Flags) -> list[Stretch]:
     """Stretches of pure chunks, less those that touch another voice."""
     touching = (labels[1:] != labels[:-1]) & (spans[1:, 0] == spans[:-1, 1])
     usable = pure & ~np.append(touching, False) & ~np.append(False, touching)

@@ -112,7 +112,7 @@ def _read(
     found = [find_voices(segment(front_end, metered(s), workers), rule, speakers) for s in sources]
     echoes = crosstalk(found) if by_channel else set()
     return [
-        _Channel(one, voices, {n: v for n, v in enumerate(voices.voices) if (at, n) not in echoes})
+        _Channel(one, voices, {n: v for n, v in voices.voices.items() if (at, n) not in echoes})
         for at, (one, voices) in enumerate(zip(sources, found, strict=True))
     ]
 
