@@ -13,25 +13,19 @@ where u and U are 1 / sqrt(1 + weight) of the smaller and the larger cluster, an
 over their effective numbers of segments. ``scripts/learning/diarization.py`` fits W.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from speakerid.diarization.rules import Rule
 from speakerid.features.extraction import Embedding
-from speakerid.features.frontend import FrontEnd
-from speakerid.features.xvector import MfccFrontEnd
 from speakerid.units import Floats
 
 Indices = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
-RULES = Path(__file__).parent / "merging.json"
 LEAST_VOICE = 1.5
 """The squared weights that make a voice: 1.5 s at a stretch, or four single words."""
 LEAST_MEAN = 0.5
@@ -44,33 +38,6 @@ PRIOR = 10.0
 """The weight of ``Rule.within`` in a cluster's similarity within, in squared seconds."""
 _MARGIN = 0.35
 """Only a cluster that holds copies of some audio is more alike within than usual by more."""
-
-
-@dataclass(frozen=True, eq=False)
-class Rule:
-    """A front end's ``half_life`` in seconds, usual similarity ``within`` a voice, and W.
-
-    Clusters are merged from log odds of ``threshold`` up, and ``link_threshold`` across recordings.
-    """
-
-    half_life: float
-    within: float
-    threshold: float
-    link_threshold: float
-    weights: Floats
-
-
-def rule_for(front_end: FrontEnd) -> Rule:
-    """The rule of the MFCC network, or the one that was fitted to CAM++ for any encoder."""
-    return _rules()["mfcc" if isinstance(front_end, MfccFrontEnd) else "neural"]
-
-
-@cache
-def _rules() -> dict[str, Rule]:
-    return {
-        name: Rule(**rule | {"weights": np.array(rule["weights"], np.float32)})
-        for name, rule in json.loads(RULES.read_bytes()).items()
-    }
 
 
 class Clusters(NamedTuple):
@@ -109,7 +76,7 @@ class Clusters(NamedTuple):
     @property
     def substance(self) -> Floats:
         """From 1 up, a cluster holds enough to be a voice of its own."""
-        return np.minimum(self.squares / LEAST_VOICE, self.squares / self.weights / LEAST_MEAN)
+        return np.asarray(self.squares / np.maximum(LEAST_VOICE, LEAST_MEAN * self.weights))
 
     def voices(self, count: int | None) -> Flags:
         """Which clusters are voices. At least one is, or at least ``count``."""
@@ -119,7 +86,8 @@ class Clusters(NamedTuple):
         """The mean similarity of two segments of each cluster, drawn toward the usual one."""
         products = np.vecdot(self.sums, self.sums) - self.norms
         pairs = self.weights**2 - self.squares
-        return np.minimum((products + PRIOR * rule.within) / (pairs + PRIOR), rule.within + _MARGIN)
+        mean = (products + PRIOR * rule.within) / (pairs + PRIOR)
+        return np.asarray(np.minimum(mean, rule.within + _MARGIN))
 
 
 def sum_by(labels: Indices, rows: NDArray[np.floating]) -> Floats:
@@ -174,9 +142,7 @@ class Merger:
         self._within[one] = self.clusters.take(slice(one, one + 1)).within(self._rule)[0]
 
 
-def agglomerate(
-    clusters: Clusters, rule: Rule, threshold: float, count: int | None = None
-) -> Indices:
+def agglomerate(clusters: Clusters, rule: Rule, count: int | None = None) -> Indices:
     """Labels from 0 up, after merging the likeliest pair while its odds pass the threshold.
 
     With a ``count``, no two voices are merged once that many are left.
@@ -184,14 +150,14 @@ def agglomerate(
     merger = Merger(clusters, rule)
     # Each cluster's best odds when last looked at. One of any pair has seen the other as it is.
     best = np.full(len(clusters.weights), np.inf)
-    while best[one := int(best.argmax())] > threshold:
+    while best[one := int(best.argmax())] > rule.threshold:
         odds = merger.odds(one)
         if count:
             voices = merger.left & (merger.clusters.substance >= 1)
             odds[voices & voices[one] & (voices.sum() <= count)] = -np.inf
         other = int(odds.argmax())
         best[one] = odds[other]
-        if best[one] > threshold and best[one] >= best.max() - 1e-3:
+        if best[one] > rule.threshold and best[one] >= best.max() - 1e-3:
             merger.merge(one, other)
             best[one], best[other] = np.inf, -np.inf
     return np.unique(merger.labels, return_inverse=True)[1]
@@ -221,11 +187,11 @@ def cluster(segments: Clusters, rule: Rule, count: int | None = None) -> Indices
     size = len(segments.weights)
     labels = np.full(size, -1)
     for block in np.array_split(np.arange(size), -(-size // BLOCK)):
-        found = agglomerate(segments.take(block), rule, rule.threshold, count)
+        found = agglomerate(segments.take(block), rule, count)
         kept = segments.take(block).merged(found).voices(count)
         labels[block] = np.where(kept, labels.max() + np.cumsum(kept), -1)[found]
     if size > BLOCK:
-        labels = np.append(agglomerate(segments.merged(labels), rule, rule.threshold, count), -1)[labels]
+        labels = np.append(agglomerate(segments.merged(labels), rule, count), -1)[labels]
     if count:
         labels = np.append(reduce_to(segments.merged(labels), rule, count), -1)[labels]
     return labels

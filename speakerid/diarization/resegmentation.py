@@ -8,13 +8,14 @@ a change to where it happens inside a segment. Both leave the scored audio out o
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.diarization.clustering import Clusters, Indices, Rule, sum_by
+from speakerid.diarization.clustering import Clusters, Indices, sum_by
+from speakerid.diarization.rules import Rule
 from speakerid.diarization.segmentation import Segments
 from speakerid.units import STEPS_PER_SECOND, Floats
 
 MFCC_WEIGHT = 6.0
-CHANGE, CHANGE_AT_PAUSE = 0.4, 0.2
-"""The price of a change of voice, in cosines times seconds. It falls further as a pause grows."""
+CHANGE = 0.3
+"""The price of a change of voice, in cosines times seconds. A pause lowers it."""
 ROUNDS = 2
 
 _BLOCK = 4000
@@ -39,7 +40,7 @@ def resegment(segments: Segments, scores: Floats, labels: Indices) -> Indices:
     """The voice of each chunk, from the segments' ``affinities`` and their ``labels`` so far."""
     starts, ends = segments.spans.T / STEPS_PER_SECOND
     pauses = starts - np.append(starts[0], ends[:-1])
-    prices = np.where(pauses > 0, CHANGE_AT_PAUSE / (1 + pauses), CHANGE)
+    prices = CHANGE / (1 + pauses)
     labels = labels[segments.owners]
     count = scores.shape[1]
     for _ in range(ROUNDS if count > 1 else 0):
@@ -49,7 +50,7 @@ def resegment(segments: Segments, scores: Floats, labels: Indices) -> Indices:
             block = slice(first, first + _BLOCK)
             cosines = _cosines(segments.vectors[block], labels[block], sums)
             gains = scores[segments.owners[block]] + MFCC_WEIGHT * cosines
-            labels[block] = _best_path(gains * (ends - starts)[block, None], prices[block])
+            labels[block] = best_path(gains * (ends - starts)[block, None], prices[block])
     return np.maximum(labels, 0)
 
 
@@ -60,7 +61,7 @@ def _cosines(vectors: NDArray[np.float16], labels: Indices, sums: Floats) -> Flo
     return np.asarray((products - own) / np.sqrt(np.maximum(squares, 1)))
 
 
-def _best_path(gains: NDArray[np.floating], prices: NDArray[np.floating]) -> Indices:
+def best_path(gains: NDArray[np.floating], prices: NDArray[np.floating]) -> Indices:
     """The state at each step that has the most gains, less the price of each change."""
     totals = np.zeros(gains.shape[1])
     changed = np.empty(gains.shape, bool)

@@ -1,19 +1,21 @@
-"""A recording's speech as short segments, each likely to hold one voice and embedded once.
+"""A recording's speech as short segments, each likely to hold one voice.
 
 The front end's embeddings are the cost of diarization, so the cuts are placed by something cheaper:
-the pauses, and the small MFCC network's vectors of chunks of 0.4 s.
+the pauses, and the small MFCC network's vectors of chunks of 0.4 s. Speech is embedded once, and a
+second time only around changes of voice.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.blas import serial_blas
 from speakerid.diarization.clustering import Flags, Indices
+from speakerid.diarization.rules import Rule, rule_for
 from speakerid.features.extraction import Embedding, Source, Steps, embed_windows, extract
 from speakerid.features.frontend import FrontEnd
 from speakerid.features.mfcc import COEFFICIENTS
@@ -31,6 +33,9 @@ PASSAGE = 300
 # In units of the usual scatter of one chunk: what a cut costs, and what a pause takes off that.
 _CUT, _PAUSE = 1.12, 0.25
 _LONG_PAUSE = 10
+# Shares of a voice's usual similarity, below which neighbours and halves may be two people.
+_NEIGHBOURS, _HALVES = 0.75, 0.875
+_HALF = 2
 _SAME_AUDIO = 0.65
 """The cosine of chunks that are the same audio is about 0.9; that of others is under 0.5."""
 _REMEMBERED, _COMPARED = 2000, 100
@@ -126,14 +131,64 @@ def _cut(front_end: FrontEnd, passage: tuple[Steps, Indices]) -> Segments:
         else _MFCC.start().push(np.empty(0, np.float32), rows.cepstra.reshape(-1, COEFFICIENTS))
     )
     vectors = _MFCC.embed([statistics[a:b] for a, b in pairwise(edges)])
-    cuts = _partition(vectors, pauses[edges[:-1]])
+
+    def embed(parts: list[range]) -> dict[range, Embedding]:
+        windows = [rows.take(slice(edges[part.start], edges[part.stop])) for part in parts]
+        return dict(zip(parts, embed_windows(front_end, windows), strict=True)) if parts else {}
+
+    before = pauses[edges[:-1]]
+    rough = embed([range(*ends) for ends in pairwise(_partition(vectors, before))])
+    parts = _refined(rough, vectors, before, embed, rule_for(front_end))
     return Segments(
         np.column_stack([places[edges[:-1]], places[edges[1:] - 1] + 1]),
         vectors.astype(np.float16),
         np.maximum.reduceat(rows.cepstra[:, :, 0].max(axis=1), edges[:-1]),
-        np.repeat(np.arange(len(cuts) - 1), np.diff(cuts)),
-        embed_windows(front_end, [rows.take(slice(a, b)) for a, b in pairwise(edges[cuts])]),
+        np.repeat(np.arange(len(parts)), list(map(len, parts))),
+        list(parts.values()),
     )
+
+
+def _refined(
+    rough: dict[range, Embedding],
+    vectors: Floats,
+    pauses: Indices,
+    embed: Callable[[list[range]], dict[range, Embedding]],
+    rule: Rule,
+) -> dict[range, Embedding]:
+    """The segments, of which those near a change of voice are cut in two if their halves differ.
+
+    One with a pause at both ends seldom holds a change, and is left alone.
+    """
+
+    def alike(one: Embedding, other: Embedding, share: float) -> bool:
+        noise = np.prod([1 + rule.half_life / part.speech_seconds for part in (one, other)])
+        return bool(one.vector @ other.vector * np.sqrt(noise) >= share * rule.within)
+
+    changes = [(a, b) for a, b in pairwise(rough) if not alike(rough[a], rough[b], _NEIGHBOURS)]
+    pauses = np.append(pauses, 0)
+    halves = {
+        part: _halves(part, vectors)
+        for part in chain.from_iterable(changes)
+        if len(part) >= 2 * _HALF and not (pauses[part.start] and pauses[part.stop])
+    }
+    finer = embed(list(chain.from_iterable(halves.values())))
+    parts: dict[range, Embedding] = {}
+    for part, whole in rough.items():
+        if part in halves and not alike(finer[halves[part][0]], finer[halves[part][1]], _HALVES):
+            parts |= {half: finer[half] for half in halves[part]}
+        else:
+            parts[part] = whole
+    return parts
+
+
+def _halves(part: range, vectors: Floats) -> tuple[range, range]:
+    """The two parts that leave the least scatter."""
+    sums = np.cumsum(vectors[part], axis=0)
+    sizes = np.arange(_HALF, len(part) - _HALF + 1)
+    left, right = sums[sizes - 1], sums[-1] - sums[sizes - 1]
+    explained = np.vecdot(left, left) / sizes + np.vecdot(right, right) / (len(part) - sizes)
+    size = sizes[explained.argmax()]
+    return part[:size], part[size:]
 
 
 def _partition(vectors: Floats, pauses: Indices) -> list[int]:

@@ -10,12 +10,12 @@ from speakerid.diarization.clustering import (
     Clusters,
     Flags,
     Indices,
-    Rule,
     agglomerate,
     cluster,
     reduce_to,
 )
 from speakerid.diarization.resegmentation import affinities, resegment
+from speakerid.diarization.rules import Rule
 from speakerid.diarization.segmentation import Segments, repeated
 from speakerid.features.extraction import Embedding, mean_embedding
 from speakerid.units import STEPS_PER_SECOND, Floats
@@ -105,7 +105,7 @@ def link(voices: list[Voice], rule: Rule, count: int | None = None) -> list[list
     if not voices:
         return []
     clusters = Clusters.join([voice.cluster for voice in voices])
-    labels = agglomerate(clusters, rule, rule.link_threshold, count)
+    labels = agglomerate(clusters, rule, count)
     if count:
         labels = reduce_to(clusters.merged(labels), rule, count)[labels]
     groups: list[list[Voice]] = [[] for _ in range(labels.max() + 1)]

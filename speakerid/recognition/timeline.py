@@ -16,7 +16,7 @@ import numpy as np
 
 from speakerid.audio import Clip, MemoryClip, decode, track_info
 from speakerid.diarization.channels import crosstalk
-from speakerid.diarization.clustering import rule_for
+from speakerid.diarization.rules import rule_for
 from speakerid.diarization.segmentation import segment
 from speakerid.diarization.turns import Diarization, LabelledTurn
 from speakerid.diarization.voices import BRIDGE, Voice, Voices, find_voices, link
