@@ -12,6 +12,7 @@ from speakerid import Recognizer
 from speakerid.audio import read
 from speakerid.features.extraction import embed_clip, embed_recording, unit
 from speakerid.parallel import attempt_all
+from speakerid.recognition.enrolment import enroll
 from speakerid.units import RATE, Floats
 
 ENCODER = DATA / "models" / "campplus.onnx"
@@ -33,13 +34,13 @@ class Ours:
         return embed_clip(self._empty.front_end, [samples])
 
     def recognizer(self, members: Mapping[str, Sequence[Any]]) -> Recognizer:
-        team = Recognizer.from_model(self._empty.model)
-        team.enroll_recordings(members)
-        return team
+        return Recognizer.from_model(enroll(self._empty.model, members)[0])
 
     def team(self, members: Mapping[str, Sequence[Any]]) -> Namer:
         team = self.recognizer(members)
-        return lambda voices, closed: [v.speaker for v in team.judge(voices, closed_set=closed)]
+        return lambda voices, closed: [
+            v.speaker for v in team.scorer.judge(voices, closed_set=closed)
+        ]
 
 
 class Sherpa:

@@ -1,17 +1,31 @@
 """Random rooms, microphones, lines and noise, so that what is learned does not depend on them."""
 
+import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import av
 import numpy as np
 import soxr
 from numpy.random import Generator
 from scipy import fft, signal
 
+from scripts.learning.sounds import chords, engine, music, weather
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
 from speakerid.units import RATE, Floats
 
 _EQUALISER_TAPS = 128
+_CODECS = (
+    *(("pcm_s16le", rate, 0) for rate in (6000, 8000, 10_000, 11_025, 12_000)),
+    ("pcm_mulaw", 8000, 0),
+    *(("libmp3lame", *setting) for setting in ((8000, 16_000), (16_000, 16_000), (16_000, 24_000))),
+    *(
+        ("libmp3lame", *setting)
+        for setting in ((22_050, 16_000), (24_000, 24_000), (44_100, 32_000))
+    ),
+    *(("libopus", RATE, bits) for bits in (6000, 8000, 12_000)),
+    ("aac", RATE, 16_000),
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,8 @@ class Channel:
     band: tuple[float, float, int] | None = None
     narrow: bool = False
     """Whether the audio was stored at 8 kHz."""
+    codec: tuple[str, int, int] | None = None
+    """The arguments of ``transcode``."""
     gain: float = 1.0
 
     def __call__(self, samples: Floats) -> Floats:
@@ -37,9 +53,49 @@ class Channel:
         if self.band is not None:
             samples = band_pass(samples, *self.band)
         if self.narrow:
-            halved = soxr.resample(np.append(samples, np.float32([0, 0])), RATE, RATE // 2)
-            samples = soxr.resample(halved, RATE // 2, RATE)[: len(samples)]
+            samples = stored_at(samples, RATE // 2)
+        if self.codec is not None:
+            samples = transcode(samples, *self.codec)
         return samples * np.float32(self.gain)
+
+
+CONTAINERS = {
+    "libmp3lame": "mp3",
+    "libopus": "ogg",
+    "pcm_s16le": "wav",
+    "pcm_mulaw": "wav",
+    "aac": "adts",
+}
+
+
+def stored_at(samples: Floats, rate: int) -> Floats:
+    """The samples after a change to this rate and back."""
+    changed = soxr.resample(np.append(samples, np.zeros(4, np.float32)), RATE, rate)
+    return soxr.resample(changed, rate, RATE)[: len(samples)]
+
+
+def transcode(samples: Floats, codec: str, rate: int, bits: int) -> Floats:
+    """The samples after storage in one of ``CONTAINERS``' codecs, at so many bits a second."""
+    stored = io.BytesIO()
+    with av.open(stored, "w", CONTAINERS[codec]) as file:
+        stream = file.add_stream(codec, rate, layout="mono", bit_rate=bits)
+        quiet_enough = soxr.resample(samples, RATE, rate) / max(1, 1.01 * np.abs(samples).max())
+        frame = av.AudioFrame.from_ndarray(quiet_enough[None], "flt", "mono")
+        frame.rate = rate
+        file.mux([*stream.encode(frame), *stream.encode()])
+    stored.seek(0)
+    with av.open(stored) as file:
+        frames = list(file.decode(audio=0))
+    decoded = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    scale = 2**15 if decoded.dtype == np.int16 else 1
+    return soxr.resample(decoded.astype(np.float32) / scale, frames[0].rate, RATE)
+
+
+def hum(hertz: float, slope: float = 1.0, harmonics: int = 7) -> Floats:
+    """A second of mains hum."""
+    orders = np.arange(1, harmonics + 1)[:, None]
+    waves = np.sin(2 * np.pi * hertz * orders * np.arange(RATE) / RATE) / orders**slope
+    return waves.sum(axis=0).astype(np.float32)
 
 
 def random_channel(rng: Generator, rooms: Sequence[Floats], noises: Sequence[Floats]) -> Channel:
@@ -56,6 +112,27 @@ def random_channel(rng: Generator, rooms: Sequence[Floats], noises: Sequence[Flo
         narrow=rng.random() < 0.07,
         gain=10 ** (rng.uniform(-25, 5) / 20),
     )
+
+
+def random_line(rng: Generator, rooms: Sequence[Floats], noises: Sequence[Floats]) -> Channel:
+    """A channel with one or two severe faults: lost bandwidth, a poor codec, a loud background."""
+    channel = random_channel(rng, rooms, noises) if rng.random() < 0.2 else Channel()
+    fault = rng.random()
+    if fault < 0.45:
+        channel = replace(channel, codec=_CODECS[rng.integers(len(_CODECS))])
+    if fault > 0.37:
+        background = (
+            lambda: music(rng, 5 * RATE),
+            lambda: chords(rng, 10 * RATE),
+            lambda: chords(rng, 10 * RATE),
+            lambda: noises[rng.integers(len(noises))],
+            lambda: weather(rng, 5 * RATE),
+            lambda: engine(rng, 5 * RATE),
+            lambda: synthetic_noise(rng),
+            lambda: hum(rng.choice([50, 60, 100, 120]), rng.uniform(0, 2), rng.integers(1, 20)),
+        )[rng.integers(8)]()
+        channel = replace(channel, noise=background, noise_decibels=rng.uniform(7, 20))
+    return channel
 
 
 def synthetic_room(rng: Generator) -> Floats:

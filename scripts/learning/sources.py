@@ -4,12 +4,14 @@ Six of the rooms, noise folds 3 and 4, and half of the LibriSpeech speakers are 
 so that figures reported on them describe audio that nothing was fitted to.
 """
 
+import csv
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from speakerid.audio import read
-from speakerid.units import Floats
+from speakerid.units import RATE, Floats
 
 DATA = Path(os.environ.get("SPEAKERID_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
@@ -17,6 +19,18 @@ DATA = Path(os.environ.get("SPEAKERID_DATA", Path(__file__).parents[3] / "shared
 def background() -> list[Floats]:
     """One utterance from each of 251 speakers."""
     return _read_all(_find("background/*.opus"))
+
+
+def train(corpus: str, least: int = 1, most: int | None = None) -> dict[str, list[Floats]]:
+    """The clips of ``most`` speakers of one corpus in ``train/`` who have at least so many."""
+    spans = defaultdict(list)
+    with _find("train/clips.csv")[0].open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["path"].startswith(f"{corpus}/"):
+                spans[row["path"]].append([round(float(row[k]) * RATE) for k in ("start", "end")])
+    paths = [path for path in sorted(spans) if len(spans[path]) >= least][:most]
+    whole = ((path, read(DATA / "train" / path)) for path in paths)
+    return {path: [samples[a:b] for a, b in spans[path]] for path, samples in whole}
 
 
 def rooms() -> list[Floats]:
@@ -29,15 +43,33 @@ def noises() -> list[Floats]:
     return _read_all(_find("noise/*-[12]-*.ogg"))
 
 
-def fit_speakers() -> list[str]:
-    """Every second LibriSpeech speaker: those on whom ideas and thresholds may be chosen."""
-    return sorted(path.name for path in _find("librispeech/enroll/*/"))[::2]
+def fit_speakers(folder: str = "librispeech") -> list[str]:
+    """Every second speaker of ``librispeech`` or ``voices/phrase``: those to learn from."""
+    return sorted(path.name for path in _find(f"{folder}/enroll/*/"))[::2]
 
 
-def fit_clips(part: str) -> dict[str, list[Floats]]:
-    """Those speakers' clips in ``enroll``, ``same-chapter`` or ``other-chapter`` (maybe none)."""
-    folder = DATA / "librispeech" / part
-    return {name: _read_all(folder.glob(f"{name}/*.flac")) for name in fit_speakers()}
+def clips(part: str, names: Iterable[str]) -> dict[str, list[Floats]]:
+    """These speakers' clips (maybe none) in a folder such as ``librispeech/enroll``."""
+    return {name: _read_all((DATA / part).glob(f"{name}/*")) for name in names}
+
+
+def ages() -> dict[str, int]:
+    """The ages of the speakers of ``train("speechocean")``."""
+    with _find("train/ages.csv")[0].open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return {f"{row['speaker'].replace('-', '/')}.opus": int(row["age"]) for row in rows}
+
+
+def new_file(name: str) -> Path:
+    """An output's path. Saved models name their weights, so released ones are never replaced."""
+    if Path(name).exists():
+        raise SystemExit(f"{name} exists, and may be released: give new weights a new name.")
+    return Path(name)
+
+
+def provenance(script: str, data: str, seed: int) -> dict[str, str]:
+    """The metadata of a weight file: what made it."""
+    return {"script": f"scripts/learning/{script}.py", "data": data, "seed": str(seed)}
 
 
 def _find(pattern: str) -> list[Path]:

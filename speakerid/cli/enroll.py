@@ -1,8 +1,10 @@
 """The ``enroll`` command."""
 
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +14,26 @@ from speakerid.audio import Clip, is_audio_name
 from speakerid.cli import common
 from speakerid.cli.common import counted, say, warn
 from speakerid.cli.progress import stages
-from speakerid.cli.train import describe_model, remembered_option, training_options
+from speakerid.cli.recordings import note_model
+from speakerid.cli.train import describe_model, training_options
 from speakerid.errors import NoSpeechError
 from speakerid.features.frontend import FRONT_ENDS
-from speakerid.recognition.enrolment import check_names
+from speakerid.parallel import fork_map
+from speakerid.recognition import store
+from speakerid.recognition.model import Model
 from speakerid.recognition.recognizer import Recognizer
+from speakerid.recognition.records import enrolment_record
 from speakerid.recognition.results import Enrolment
+from speakerid.recognition.roster import check_names
+from speakerid.recognition.voice_check import WrongVoiceError
 
 _LITTLE_SPEECH = 10.0
-_SECOND = common.Number(min=0)
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.argument("audio", nargs=-1, type=click.Path(readable=False))
-@click.option("--start", type=_SECOND, metavar="S", help="Use each file from this second on.")
-@click.option("--end", type=_SECOND, metavar="S", help="Use each file up to this second.")
+@common.part_options
 @click.option(
     "--corpus", type=common.PATH, help="Enrol everyone in a folder, manifest or RTTM file."
 )
@@ -35,8 +41,16 @@ _SECOND = common.Number(min=0)
 @click.option("--mic", is_flag=True, help="Record NAME, and keep the audio in recordings/NAME/.")
 @click.option("--seconds", type=common.POSITIVE, metavar="S", help="Record for this long.")
 @common.device_option
+@click.option(
+    "--force", is_flag=True, help="Enrol audio that is unlike NAME, or is like another speaker."
+)
+@common.json_option
 @training_options
-@remembered_option("features", click.Choice(FRONT_ENDS), "The front end of a new model.")
+@click.option(
+    "--features",
+    type=click.Choice(list(FRONT_ENDS)),
+    help="The front end of a new model. [default: neural, or mfcc if its encoder cannot be had]",
+)
 @common.encoder_option
 @common.model_option
 @click.pass_context
@@ -45,13 +59,14 @@ def enroll(
     /,
     name: str | None,
     audio: tuple[str, ...],
-    start: float | None,
-    end: float | None,
+    part: common.Part,
     corpus: Path | None,
     pattern: str | None,
     mic: bool,
     seconds: float | None,
     device: str | None,
+    force: bool,
+    as_json: bool,
     model: Path,
     **settings: Any,
 ) -> None:
@@ -62,21 +77,52 @@ def enroll(
     _check_usage(ctx.params)
     if mic:
         audio = (_record(name or "", device, seconds, model, settings),)
-    own = [Clip(file, start, end) for file in common.find_files(audio)]
-    with stages("Reading") as progress, Recognizer.editing(model, **settings) as team:
-        known = set(team.speakers)
-        clips = _read_corpus(corpus, pattern, known) if corpus else {name or "": own}
-        results = team.enroll_all(clips, progress=progress)
-        faults = [_report_left_out(result, audio) for result in results]
-        if not any(result.used or result.repeated for result in results):
-            ctx.exit(common.ERROR_EXIT)  # Leaves the block without saving new settings.
+    own = [part.of(file) for file in common.find_files(audio)]
+
+    def attempt(force: bool) -> tuple[Model, set[str], list[Enrolment]]:
+        """Enrol under the lock. If nothing is usable, not even new settings are saved."""
+        with (
+            suppress(_NothingUsableError),
+            stages("Reading") as progress,
+            Recognizer.editing(model, **settings) as team,
+        ):
+            known = set(team.speakers)
+            clips = _read_corpus(corpus, pattern, known) if corpus else {name or "": own}
+            results = team.enroll_all(clips, force=force, workers=fork_map, progress=progress)
+            if not any(result.used or result.repeated for result in results):
+                raise _NothingUsableError
+        return team.model, known, results
+
+    saved, known, results = attempt(force)
+    if not corpus and _overruled(results[0]):
+        saved, known, results = attempt(force=True)
+    faults = [_report_left_out(result, audio) for result in results]
     enrolled = [result for result in results if result.used]
-    for result in enrolled:
-        say(_describe(result, known))
-    say(describe_model(team.model, model))
-    _advise([result for result in enrolled if result.speaker not in known])
+    if as_json:
+        for result in results:
+            common.say_json(enrolment_record(result))
+    elif any(result.used or result.repeated for result in results):
+        for result in enrolled:
+            say(_describe(result, known))
+        say(describe_model(saved, model))
+    if enrolled:
+        note_model(model)
+        _advise([result for result in enrolled if result.speaker not in known])
     if any(faults):
         ctx.exit(common.ERROR_EXIT)
+
+
+class _NothingUsableError(Exception):
+    """Leaves the block that would save the model."""
+
+
+def _overruled(result: Enrolment) -> bool:
+    """Ask at a terminal whether a voice that was refused as a whole is right after all."""
+    doubts = [error for _, error in result.failed if isinstance(error, WrongVoiceError)]
+    if result.used or not doubts or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    warn(str(doubts[0]))
+    return click.confirm("Enrol it anyway?", err=True)
 
 
 def _check_usage(options: dict[str, Any]) -> None:
@@ -95,6 +141,8 @@ def _check_usage(options: dict[str, Any]) -> None:
     needs = {
         "start": "audio",
         "end": "audio",
+        "channel": "audio",
+        "track": "audio",
         "pattern": "corpus",
         "seconds": "mic",
         "device": "mic",
@@ -117,11 +165,12 @@ def _record(
     """Record, once it is clear that the name and the model will do. The model is not locked."""
     from speakerid.cli.record import record
 
-    if model.exists():
+    if store.exists(model):
         team = Recognizer.load(model, encoder=settings["encoder"])
         team.model.settings.changed({**settings, "encoder": None})
     else:
         team = Recognizer(**{key: value for key, value in settings.items() if value is not None})
+        settings["features"] = team.model.settings.features  # The encoder is looked for once.
     (name,) = check_names([name], team.speakers)
     return str(record(name, device=device, seconds=seconds))
 

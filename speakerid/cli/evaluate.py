@@ -139,7 +139,7 @@ def _blank(ctx: click.Context, job: _Job, choices: dict[str, Any]) -> Recognizer
         if choices.get("features", saved.settings.features) == saved.settings.features:
             # A new encoder is no fault here, as no embeddings of the old one are kept.
             front_end = {} if job.encoder else saved.front_end
-            empty = Model(saved.settings.changed(choices), front_end)
+            empty = Model(saved.settings.changed(choices), front_end, saved.calibration)
             return Recognizer.from_model(empty, encoder=job.encoder)
     return Recognizer(**choices, encoder=job.encoder)
 

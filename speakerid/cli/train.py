@@ -8,6 +8,8 @@ import click
 
 from speakerid.cli.common import POSITIVE, counted, encoder_option, model_option, say
 from speakerid.cli.progress import stages
+from speakerid.features.frontend import FRONT_ENDS
+from speakerid.parallel import fork_map
 from speakerid.recognition.model import CODINGS, Model, Settings
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.svm import SOLVERS
@@ -16,7 +18,9 @@ from speakerid.tuning import TUNERS
 Function = Callable[..., None]
 
 
-def remembered_option(name: str, kind: click.ParamType[Any], text: str) -> Callable[..., Function]:
+def remembered_option(
+    name: str, kind: "click.ParamType[Any]", text: str
+) -> Callable[..., Function]:
     """An option for one of a model's settings. It is None unless the user gives it."""
     default = getattr(Settings, name)
     return click.option(f"--{name}", type=kind, help=f"{text} [default: the model's, or {default}]")
@@ -35,12 +39,9 @@ def training_options(command: Function) -> Function:
 
 
 def describe_model(model: Model, path: Path) -> str:
-    """One line on a model's size and tuning."""
-    size = f"{path} holds {counted(len(model.speakers), 'speaker')}"
-    if model.tuning is None:
-        return f"{size}; C and gamma are tuned once there are two."
-    chosen = f"C = {model.tuning.C:.3g}, gamma = {model.tuning.gamma:.3g}"
-    return f"{size}; {chosen} ({model.settings.tuner} search, {model.settings.svm} SVM)."
+    """One line on a model's size and front end."""
+    size = counted(len(model.speakers), "speaker")
+    return f"{path} holds {size} ({model.settings.features} front end)."
 
 
 @click.command()
@@ -50,15 +51,26 @@ def describe_model(model: Model, path: Path) -> str:
 )
 @click.option("--gamma-range", type=POSITIVE, nargs=2, metavar="LOW HIGH", help="Bounds of gamma.")
 @click.option("--step", type=POSITIVE, metavar="LOG2", help="The finest step of the search.")
+@click.option(
+    "--features",
+    type=click.Choice(list(FRONT_ENDS)),
+    help="Change the front end, by reading every recording's file again.",
+)
 @model_option
 @encoder_option
-def train(model: Path, encoder: str | None, **choices: Any) -> None:
-    """Tune C and gamma, and fit every SVM again. No audio is needed."""
+def train(model: Path, encoder: str | None, features: str | None, **choices: Any) -> None:
+    """Tune C and gamma, and fit every SVM again. Only --features needs the audio."""
+    # With --features, the encoder is the new front end's, and not the old one's in another place.
+    moved, chosen = (None, encoder) if features else (encoder, None)
     with (
         stages("Tuning") as progress,
-        Recognizer.editing(model, create=False, encoder=encoder) as team,
+        Recognizer.editing(model, create=False, encoder=moved) as team,
     ):
-        team.train(progress=progress, **choices)
+        team.train(
+            features=features, encoder=chosen, workers=fork_map, progress=progress, **choices
+        )
     say(describe_model(team.model, model))
     if tuning := team.model.tuning:
+        method = f"{team.model.settings.tuner} search, {team.model.settings.svm} SVM"
+        say(f"C = {tuning.C:.3g}, gamma = {tuning.gamma:.3g} ({method}).")
         say(f"Cross-validated accuracy on the most alike speakers' windows: {tuning.accuracy:.1%}.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.audio import Clip, decode, rechunk
+from speakerid.audio.offset import DCBlocker
 from speakerid.blas import serial_blas
 from speakerid.features.fingerprint import Fingerprint, Fingerprinter
 from speakerid.features.frontend import FrontEnd
@@ -95,7 +96,7 @@ class Recording:
     """A clip to enrol: a unit vector for each window of its speech, in order of time.
 
     ``clip`` is None for audio that came from no file. A speaker from a model of format 1 is one
-    recording, with the fingerprints of all their clips and empty ``acoustics``.
+    recording, with the fingerprints of all their clips and ``acoustics`` of zero.
     """
 
     embeddings: NDArray[np.float16]
@@ -117,14 +118,16 @@ class Extractor:
     """Analyses one stream. Without a front end, the features are empty."""
 
     def __init__(self, front_end: FrontEnd | None) -> None:
+        self._dc = DCBlocker()
         self._cepstra = Cepstra()
         self._vad = VAD()
         self._encoder = front_end and front_end.start()
-        self._flags = np.zeros(TAIL, bool)
+        self._flags = np.zeros(TAIL + 1, bool)
         self._held: Steps | None = None
 
     def analyse(self, samples: Floats) -> Steps:
         """The next whole steps, with the VAD's own flags and no delay."""
+        samples = self._dc.push(samples)
         cepstra = self._cepstra.push(samples)
         flags = self._vad.push(samples, cepstra)
         features = (
@@ -137,15 +140,16 @@ class Extractor:
     def push(self, samples: Floats) -> Steps:
         """Analyse whole steps, and return those that are settled; speech includes its margins.
 
-        The last ``LEAD`` steps without speech are held back, since speech may follow.
+        Only two flags in a row get margins, or a cough would be padded into enough to score.
+        The last few steps are held back while speech that follows could still claim them.
         """
         steps = self.analyse(samples)
         if self._held is not None:
             steps = Steps.join([self._held, steps])
-        flags = np.concatenate([self._flags, steps.speech, np.zeros(LEAD, bool)])
-        near = np.convolve(flags, np.ones(LEAD + 1 + TAIL, bool), "valid")
-        settled = max(steps.size - LEAD, *(np.flatnonzero(near)[-1:] + 1).tolist(), 0)
-        self._flags = flags[settled : settled + TAIL]
+        flags = np.concatenate([self._flags, steps.speech, np.zeros(LEAD + 1, bool)])
+        near = np.convolve(flags[1:] & flags[:-1], np.ones(LEAD + 2 + TAIL, bool), "valid")
+        settled = max(steps.size - LEAD - 1, *(np.flatnonzero(near)[-1:] + 1).tolist(), 0)
+        self._flags = flags[settled : settled + TAIL + 1]
         self._held = steps.take(slice(settled, None)) if settled < steps.size else None
         return steps._replace(speech=steps.speech | (near & steps.audible)).take(slice(settled))
 
@@ -199,7 +203,7 @@ def mean_embedding(embeddings: Iterable[Embedding]) -> Embedding:
 @serial_blas()
 def embed(front_end: FrontEnd, source: Source) -> Embedding:
     """The embedding of a clip of any length, in flat memory."""
-    spans = _spans(_speech(front_end, source))
+    spans = _windows(front_end, source, SPAN)
     return mean_embedding(embed_windows(front_end, [span])[0] for span in spans)
 
 
@@ -212,30 +216,23 @@ def embed_clip(front_end: FrontEnd, source: Source) -> ClipEmbedding:
 
 @serial_blas()
 def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
-    """Cut a clip's speech into enrolment windows, which lie further apart the longer it is."""
+    """Embed a clip's speech in windows of ``WINDOW``; of a long clip, only every so many."""
     printer, blocks = _fingerprinted(source)
-    hop = max(WINDOW // 4, 3 * front_end.refresh)
-    windows: list[Floats] = []
-    recent: Floats | None = None
-    count, end = 0, WINDOW
-    acoustics = np.zeros(ACOUSTICS, np.float32)
-    for steps in _speech(front_end, blocks):
-        rows = steps.features
-        recent = rows if recent is None else np.concatenate([recent[-WINDOW:], rows])
-        count += steps.size
-        acoustics += (steps.acoustics - acoustics) * (steps.size / count)
-        while end <= count:
-            stop = len(recent) - (count - end)
-            windows.append(recent[stop - WINDOW : stop].copy())
-            if len(windows) > MOST_WINDOWS:
-                windows, hop = windows[::2], 2 * hop
-            end += hop
-    if recent is not None and (not windows or count - (end - hop) > hop // 2):
-        windows.append(recent[-WINDOW:])
-    vectors = front_end.embed(windows) if windows else np.empty((0, 0))
-    clip = source if isinstance(source, Clip) else None
+    kept: list[Steps] = []
+    steps, stride = 0, 1
+    for number, window in enumerate(_windows(front_end, blocks, WINDOW)):
+        steps += window.size
+        if number % stride == 0:
+            kept.append(window)
+        if len(kept) > MOST_WINDOWS:
+            kept, stride = kept[::2], 2 * stride
+    embeddings = embed_windows(front_end, kept) if kept else []
     return Recording(
-        vectors.astype(np.float16), count / STEPS_PER_SECOND, acoustics, (printer.finish(),), clip
+        np.array([one.vector for one in embeddings], np.float16),
+        steps / STEPS_PER_SECOND,
+        mean_embedding(embeddings).acoustics,
+        (printer.finish(),),
+        source if isinstance(source, Clip) else None,
     )
 
 
@@ -255,17 +252,14 @@ def _fingerprinted(source: Source) -> tuple[Fingerprinter, Iterator[Floats]]:
     return printer, map(printer.add, rechunk(_blocks(source), BATCH * STEP))
 
 
-def _speech(front_end: FrontEnd, source: Source) -> Iterator[Steps]:
-    return (steps.take(steps.speech) for steps in extract(front_end, source) if steps.speech.any())
-
-
-def _spans(speech: Iterable[Steps]) -> Iterator[Steps]:
-    """The steps in windows of ``SPAN``; the last takes what is left, so that it is never tiny."""
+def _windows(front_end: FrontEnd, source: Source, size: int) -> Iterator[Steps]:
+    """The speech in windows of ``size`` steps; the last takes what is left, so it is never tiny."""
     pending: Steps | None = None
-    for steps in speech:
-        pending = steps if pending is None else Steps.join([pending, steps])
-        while pending.size >= SPAN + SPAN // 2:
-            yield pending.take(slice(SPAN))
-            pending = pending.take(slice(SPAN, None))
-    if pending is not None:
+    for steps in extract(front_end, source):
+        speech = steps.take(steps.speech)
+        pending = speech if pending is None else Steps.join([pending, speech])
+        while pending.size >= size + size // 2:
+            yield pending.take(slice(size))
+            pending = pending.take(slice(size, None))
+    if pending is not None and pending.size:
         yield pending

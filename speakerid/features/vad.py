@@ -1,23 +1,19 @@
-"""Which steps of a stream hold speech, as told by a small causal convolutional network.
+"""Voice activity detection: which steps of a stream hold speech, by a small causal network.
 
-It hears 13 MFCCs and the voicing of the last 1.7 s, with loudness only relative to the recent peak,
-so gain does not matter. ``scripts/learning/speech.py`` learns the weights.
+It takes 13 MFCCs and the voicing of the last 1.7 s, with loudness only relative to the recent peak,
+so gain does not matter. ``scripts/learning/vad.py`` learns the weights.
 """
-
-from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
 from speakerid.features.convolution import Convolution, LayerShape
 from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP
 from speakerid.features.voicing import PITCH_BANDS, WINDOW, voicing
+from speakerid.features.weights import Weights, load_weights
 from speakerid.units import STEP, Floats
 
-WEIGHTS = Path(__file__).parent / "data" / "speech-1.safetensors"
+WEIGHTS = Weights("vad-2", "6de4109e4885c4e1fcdb8070a79a2bc4e10a0983bed9fdcfa998289679277aef")
 LAYERS = (LayerShape(6, 2, 1), LayerShape(10, 5, 1), LayerShape(4, 1, 1), LayerShape(4, 1, 4))
 COLUMNS = COEFFICIENTS + PITCH_BANDS
 FRAMES_PER_WINDOW = FRAMES_PER_STEP * WINDOW // STEP
@@ -26,20 +22,17 @@ PEAK_FALL = 0.2
 DEPTH = 12.0
 """How far below the peak log energy all levels count as one."""
 
-# Speech begins at log odds above _SURE. Within _HOLD steps of such a one, _LIKELY will do.
-_SURE, _LIKELY, _HOLD = 2.0, -1.0, 8
-
-
-@cache
-def _weights() -> Mapping[str, Floats]:
-    return {name: values.astype(np.float32) for name, values in load_file(WEIGHTS).items()}
+# Speech begins at log odds above _PROBABLE, and then _LIKELY will do for a few steps: those of a
+# word, or of a phrase after log odds above _SURE.
+_SURE, _PROBABLE, _LIKELY = 2.0, 0.5, -1.0
+_PHRASE, _WORD = 8, 2
 
 
 class VAD:
     """The state of one stream. A flag depends only on its own step and those before."""
 
     def __init__(self) -> None:
-        weights = _weights()
+        weights = load_weights(WEIGHTS)
         self._layers = [
             Convolution(shape, weights[f"weights{index}"], weights[f"bias{index}"])
             for index, shape in enumerate(LAYERS)
@@ -52,7 +45,8 @@ class VAD:
         """One flag for each of n whole steps, from their samples and their 10 n MFCC frames."""
         flags = []
         for odds in self.log_odds(samples, cepstra):
-            self._held = _HOLD if odds > _SURE else self._held - 1
+            hold = _PHRASE if odds > _SURE else _WORD if odds > _PROBABLE else 0
+            self._held = max(hold, self._held - 1)
             flags.append(self._held > 0 and odds > _LIKELY)
         return np.array(flags, bool)
 

@@ -1,25 +1,23 @@
-"""The default front end: a small causal network over MFCCs, pooled into a voice vector.
+"""The built-in front end: a small causal network over MFCCs, pooled into an embedding.
 
 It is an x-vector network (Snyder et al., 2018) whose pooled statistics are sums. Each step is
 encoded once, and any window of steps then costs a sum and one product.
-``scripts/learning/voice.py`` learns the weights.
+``scripts/learning/xvector.py`` learns the weights.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from speakerid.errors import InputError, ModelError
 from speakerid.features.convolution import Convolution, LayerShape
 from speakerid.features.mfcc import COEFFICIENTS, FRAME, FRAMES_PER_STEP, HOP
+from speakerid.features.weights import Weights, load_weights
 from speakerid.units import RATE, Floats
 
-WEIGHTS = Path(__file__).parent / "data" / "voice-1.safetensors"
-SETTINGS = {
-    "weights": WEIGHTS.stem,
+WEIGHTS = Weights("voice-1", "b46a6ef238c604633808f535bf536c58b50e17731e470b072b7491d3deea5fdf")
+"""Those of a new model."""
+FRAMING = {
     "rate": str(RATE),
     "frame": str(FRAME),
     "hop": str(HOP),
@@ -36,7 +34,7 @@ _MEAN = np.full(_POINTS, 1 / _POINTS, np.float32)
 
 
 class MfccFrontEnd:
-    """Voice vectors from 13 MFCCs a frame."""
+    """Embeddings from 13 MFCCs a frame."""
 
     refresh = 1
 
@@ -46,24 +44,31 @@ class MfccFrontEnd:
                 "The MFCC front end uses no encoder: leave it out, "
                 "or start a new model with --features neural."
             )
-        if settings and dict(settings) != SETTINGS:
+        self._settings = dict(
+            settings or {"weights": WEIGHTS.name, "sha256": WEIGHTS.sha256, **FRAMING}
+        )
+        if (
+            self._settings.keys() != {"weights", "sha256", *FRAMING}
+            or not FRAMING.items() <= self._settings.items()
+        ):
             raise ModelError(
-                "The model was made with MFCC settings or weights that this release does not have: "
+                "The model was made with MFCC settings that this release does not have: "
                 "use the release that made it, or enrol its speakers in a new model."
             )
+        self._weights = Weights(self._settings["weights"], self._settings["sha256"])
 
     @property
     def settings(self) -> Mapping[str, str]:
-        """The name of the weights, and how the MFCCs are framed."""
-        return dict(SETTINGS)
+        """The name and hash of the weights, and how the MFCCs are framed."""
+        return self._settings
 
-    def start(self) -> "VoiceEncoder":
+    def start(self) -> "FrameLayers":
         """Begin a stream."""
-        return VoiceEncoder(_weights())
+        return FrameLayers(load_weights(self._weights))
 
     def embed(self, windows: Sequence[Floats]) -> Floats:
         """A unit vector for each window, which is the rows of one or more steps of speech."""
-        weights = _weights()
+        weights = load_weights(self._weights)
         moments = np.empty((len(windows), len(weights["vector.weight"])), np.float32)
         for row, window in zip(moments, windows, strict=True):
             np.divide(window.sum(axis=0, dtype=np.float32), len(window), out=row)
@@ -77,7 +82,7 @@ class MfccFrontEnd:
         return vectors
 
 
-class VoiceEncoder:
+class FrameLayers:
     """The network's memory of one stream, which reaches back less than two steps."""
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
@@ -110,8 +115,3 @@ class VoiceEncoder:
         np.minimum(np.maximum(rise, -LARGEST_RISE), LARGEST_RISE, out=rise)
         self._energy = cepstra[-1:, 0].copy()
         return frames
-
-
-@cache
-def _weights() -> Mapping[str, Floats]:
-    return {name: array.astype(np.float32) for name, array in load_file(WEIGHTS).items()}

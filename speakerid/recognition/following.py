@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from speakerid.audio import convert, rechunk
 from speakerid.errors import SpeakerIdError
-from speakerid.features.frontend import FrontEnd, open_front_end
+from speakerid.features.frontend import open_front_end
 from speakerid.recognition import store
 from speakerid.recognition.live import LiveStream, Team, same_embeddings
 from speakerid.recognition.results import Decision
 from speakerid.recognition.scoring import Scorer
-from speakerid.units import RATE, STEP, Floats
+from speakerid.units import RATE, STEP
 
 RETRY = 1.0
 """Seconds of audio between attempts to load a model that failed to load."""
@@ -67,16 +67,3 @@ class FollowedTeam:
             front_end = open_front_end(model.settings.features, model.front_end, None)
             front_end.start()  # A missing encoder shows here, and not in the stream.
         self.front_end, self.scorer = front_end, Scorer(model) if model.speakers else None
-
-
-class Follower:
-    """What ``Recognizer.stream`` calls until it uses ``FollowedTeam`` itself."""
-
-    def __init__(self, front_end: FrontEnd, own: Scorer | None, path: Path | None) -> None:
-        self.front_end, self.scorer = front_end, own
-        self._team = FollowedTeam(self, path)
-
-    def push(self, samples: Floats, time: float, own: Scorer | None) -> Decision:
-        """The decision after one more step."""
-        self.scorer = own
-        return next(self._team.stream([samples], RATE))

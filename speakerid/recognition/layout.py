@@ -5,23 +5,28 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, fields
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from speakerid.audio import Clip
+from speakerid.features.extraction import ACOUSTICS, Recording
 from speakerid.features.fingerprint import CONTOUR, Fingerprint
+from speakerid.features.weights import Weights
 from speakerid.names import clean_name
 from speakerid.recognition.machines import CodeMachines, PairMachines
-from speakerid.recognition.model import ROWS, Model, Settings, Speaker, Tuning
+from speakerid.recognition.migration import from_version_1
+from speakerid.recognition.model import Model, Settings, Tuning
+from speakerid.recognition.speaker import ROWS, Speaker
 
-VERSION = 1
+VERSION = 2
 
 Tensors = dict[str, NDArray[Any]]
 
 _HUGE = 1e38  # Scoring works in float32.
-_RECORDING_TYPES = {
+_FINGERPRINT_TYPES = {
     "digest": np.int64,
     "contour": np.float16,
     "file": np.int64,
@@ -33,11 +38,14 @@ _RECORDING_TYPES = {
 def pack(model: Model) -> tuple[dict[str, Any], Tensors]:
     """The header and the tensors of a model."""
     tensors: Tensors = {}
-    if model.speakers:
-        tensors["vectors"] = np.concatenate([speaker.vectors for speaker in model.speakers])
-        recordings = [each for speaker in model.speakers for each in speaker.recordings]
-        for name, kind in _RECORDING_TYPES.items():
-            tensors[f"recordings.{name}"] = np.array([getattr(r, name) for r in recordings], kind)
+    if recordings := [one for speaker in model.speakers for one in speaker.recordings]:
+        tensors["embeddings"] = np.concatenate([one.embeddings for one in recordings])
+        tensors["acoustics"] = np.stack([one.acoustics for one in recordings], dtype=np.float32)
+        tensors["sessions"] = np.concatenate([speaker.sessions for speaker in model.speakers])
+        tensors["rows"] = np.stack([speaker.row_places for speaker in model.speakers])
+        prints = [each for one in recordings for each in one.fingerprints]
+        for name, kind in _FINGERPRINT_TYPES.items():
+            tensors[f"fingerprints.{name}"] = np.array([getattr(p, name) for p in prints], kind)
     if model.machines is not None:
         for part in fields(model.machines):
             tensors[f"machines.{part.name}"] = np.ascontiguousarray(
@@ -47,16 +55,12 @@ def pack(model: Model) -> tuple[dict[str, Any], Tensors]:
         "version": VERSION,
         "settings": asdict(model.settings),
         "front_end": dict(model.front_end),
-        "background": model.background,
+        "calibration": model.calibration._asdict(),
         "tuning": model.tuning and asdict(model.tuning),
         "shift": model.shift,
+        "shrinkage": model.shrinkage,
         "speakers": [
-            {
-                "name": speaker.name,
-                "vectors": len(speaker.vectors),
-                "recordings": len(speaker.recordings),
-                "speech_seconds": speaker.speech_seconds,
-            }
+            {"name": speaker.name, "recordings": list(map(_entry, speaker.recordings))}
             for speaker in model.speakers
         ],
     }
@@ -67,44 +71,74 @@ def unpack(header: dict[str, Any], tensors: Tensors) -> Model:
     """The model; a ValueError, TypeError or LookupError if the parts do not make one."""
     body = {key: value for key, value in header.items() if key != "checksum"}
     _require(header["checksum"] == _checksum(body, tensors), "its checksum is wrong")
+    if header["version"] == 1:
+        header, tensors = from_version_1(header, tensors)
     settings = Settings(**header["settings"])
     speakers = _speakers(header["speakers"], tensors) if header["speakers"] else ()
     tuning, machines = None, None
     if len(speakers) > 1:
         tuning = Tuning(**header["tuning"])
         sound = 0 < tuning.C < math.inf and 1 / _HUGE < tuning.gamma < _HUGE
-        _require(sound and 0 <= tuning.accuracy <= 1 and tuning.speakers > 1, "its tuning is wrong")
+        _require(sound and 0 <= tuning.accuracy <= 1 and tuning.speakers > 0, "its tuning is wrong")
         read = _pair_machines if settings.coding == "ovo" else _code_machines
         machines = read(tensors, len(speakers))
     front_end = {str(key): str(value) for key, value in dict(header["front_end"]).items()}
-    shift = float(header["shift"])
+    calibration = Weights(*(str(header["calibration"][key]) for key in Weights._fields))
+    shift, shrinkage = float(header["shift"]), float(header["shrinkage"])
     _require(abs(shift) < _HUGE, "its calibration is wrong")
-    return Model(settings, front_end, str(header["background"]), speakers, tuning, machines, shift)
+    _require(0 <= shrinkage < 1e9, "its shrinkage is wrong")
+    return Model(settings, front_end, calibration, speakers, tuning, machines, shift, shrinkage)
+
+
+def _entry(recording: Recording) -> dict[str, Any]:
+    return {
+        "clip": recording.clip and asdict(recording.clip),
+        "speech_seconds": recording.speech_seconds,
+        "embeddings": len(recording.embeddings),
+        "fingerprints": len(recording.fingerprints),
+    }
 
 
 def _speakers(entries: list[dict[str, Any]], tensors: Tensors) -> tuple[Speaker, ...]:
     names = [entry["name"] for entry in entries]
     _require(names == sorted(set(map(clean_name, names))), "its names are wrong")
+    recordings = _recordings([one for entry in entries for one in entry["recordings"]], tensors)
+    owned = [recordings[part] for part in _slices([len(entry["recordings"]) for entry in entries])]
+    parts = _slices([sum(len(one.embeddings) for one in own) for own in owned])
+    sessions = _tensor(tensors, "sessions", np.int8, parts[-1].stop)
+    rows = _tensor(tensors, "rows", np.int32, len(entries), ROWS)
+    inside = rows.min() >= 0 and (rows.max(axis=1) < [p.stop - p.start for p in parts]).all()
+    _require(inside and sessions.min() >= 0, "its rows are wrong")
+    return tuple(map(Speaker, names, owned, (sessions[part] for part in parts), rows))
+
+
+def _recordings(entries: list[dict[str, Any]], tensors: Tensors) -> tuple[Recording, ...]:
     _require(all(0 < e["speech_seconds"] < _HUGE for e in entries), "its amounts are wrong")
-    vector_ends, recording_ends = (_ends(entries, key) for key in ("vectors", "recordings"))
-    vectors = _tensor(tensors, "vectors", np.float16, vector_ends[-1], None)
+    windows, clips = (_slices([e[key] for e in entries]) for key in ("embeddings", "fingerprints"))
+    embeddings = _tensor(tensors, "embeddings", np.float16, windows[-1].stop, None)
+    acoustics = _tensor(tensors, "acoustics", np.float32, len(entries), ACOUSTICS)
     columns = []
-    for name, kind in _RECORDING_TYPES.items():
+    for name, kind in _FINGERPRINT_TYPES.items():
         width = (CONTOUR,) if name == "contour" else ()
-        column = _tensor(tensors, f"recordings.{name}", kind, recording_ends[-1], *width)
+        column = _tensor(tensors, f"fingerprints.{name}", kind, clips[-1].stop, *width)
         columns.append(column if width else column.tolist())
-    recordings = tuple(map(Fingerprint, *columns))
-    spans = zip(entries, pairwise(vector_ends), pairwise(recording_ends), strict=True)
+    prints = tuple(map(Fingerprint, *columns))
     return tuple(
-        Speaker(entry["name"], vectors[a:b], recordings[c:d], float(entry["speech_seconds"]))
-        for entry, (a, b), (c, d) in spans
+        Recording(
+            embeddings[windows[at]],
+            float(entry["speech_seconds"]),
+            acoustics[at],
+            prints[clips[at]],
+            entry["clip"] and Clip(**entry["clip"]),
+        )
+        for at, entry in enumerate(entries)
     )
 
 
-def _ends(entries: list[dict[str, Any]], key: str) -> list[int]:
-    counts = [entry[key] for entry in entries]
-    _require(all(isinstance(n, int) and n > 0 for n in counts), f"its counts of {key} are wrong")
-    return [0, *np.cumsum(counts).tolist()]
+def _slices(counts: list[int]) -> list[slice]:
+    """Consecutive slices of these lengths."""
+    _require(all(isinstance(n, int) and n > 0 for n in counts), "its counts are wrong")
+    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 def _pair_machines(tensors: Tensors, size: int) -> PairMachines:

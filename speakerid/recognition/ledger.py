@@ -26,7 +26,8 @@ class Ledger:
         self._by_length: defaultdict[int, _Contours] = defaultdict(_Contours)
         for speaker in speakers:
             for recording in speaker.recordings:
-                self.add(speaker.name, recording)
+                for fingerprint in recording.fingerprints:
+                    self.add(speaker.name, fingerprint)
 
     def add(self, name: str, clip: Fingerprint) -> None:
         """Note that the clip is this speaker's."""

@@ -45,24 +45,27 @@ class PairMachines:
         """Each machine's total weight. Gamma times this is about its output's slope in cosine."""
         return np.asarray(np.abs(self.coef).sum(axis=(1, 2)) + np.float32(1e-12))
 
-    def margins(
-        self, vectors: Floats, rows: Floats, gamma: float, labels: Labels, leads: Floats
-    ) -> Floats:
+    def margins(self, vectors: Floats, rows: Floats, gamma: float, labels: Labels) -> Floats:
         """The worst margin of each of a vector's candidates against its other candidates.
 
-        A margin is the machine's output, on the scale of a cosine, plus the difference of the two
-        speakers' ``leads``. An SVM places its boundary for the day of enrolment, and alone it
-        favours loosely scattered speakers on other days. Far-apart speakers have no machine.
+        A margin is the machine's output, scaled to a difference of cosines. Speakers who lie too
+        far apart to have a machine are told apart by their mean rows, as any SVM would tell them.
         """
-        kernel = _kernel(_cosines(vectors, rows, labels), gamma)
+        cosines = _cosines(vectors, rows, labels)
+        kernel = _kernel(cosines, gamma)
         own, rival = labels[:, :, None], labels[:, None, :]
         keys = pair_keys(own, rival)
         machine = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         second = own > rival
         halves = np.vecdot(self.coef[machine, second.view(np.int8)], kernel[:, :, None])
         outputs = halves + halves.swapaxes(1, 2) + self.bias[machine]
-        outputs *= (self.keys[machine] == keys) / (np.float32(gamma) * self.masses[machine])
-        margins = np.where(second, -outputs, outputs) + (leads[:, :, None] - leads[:, None, :])
+        outputs /= np.float32(gamma) * self.masses[machine]
+        means = cosines.mean(axis=2)
+        margins = np.where(
+            self.keys[machine] == keys,
+            np.where(second, -outputs, outputs),
+            means[:, :, None] - means[:, None, :],
+        )
         return np.asarray(margins.min(axis=2, where=own != rival, initial=np.inf))
 
 
@@ -78,9 +81,7 @@ class CodeMachines:
     coef: Floats
     bias: Floats
 
-    def margins(
-        self, vectors: Floats, rows: Floats, gamma: float, labels: Labels, leads: Floats
-    ) -> Floats:
+    def margins(self, vectors: Floats, rows: Floats, gamma: float, labels: Labels) -> Floats:
         """How far each of a vector's candidates leads the best of its other candidates."""
         support = rows[:, self.places].reshape(-1, rows.shape[2])
         outputs = _kernel(vectors @ support.T, gamma) @ self.coef.reshape(len(self.bias), -1).T

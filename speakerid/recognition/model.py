@@ -1,26 +1,26 @@
 """What a model holds. Every change makes a new one, so a failed change leaves the old whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from speakerid.errors import InputError
-from speakerid.features.extraction import unit
-from speakerid.features.fingerprint import Fingerprint
 from speakerid.features.frontend import FRONT_ENDS
+from speakerid.features.weights import Weights
 from speakerid.recognition.machines import CodeMachines, PairMachines
+from speakerid.recognition.speaker import ROWS as ROWS
+from speakerid.recognition.speaker import SHRINKAGE, shrunk
+from speakerid.recognition.speaker import Speaker as Speaker
+from speakerid.recognition.speaker import spread as spread
 from speakerid.svm import SOLVERS
 from speakerid.svm.codes import CODINGS as CODINGS
 from speakerid.tuning import TUNERS
 from speakerid.units import Floats
 
 MAX_SPEAKERS = 10_000
-ROWS = 48
-"""Training rows of every speaker. Equal numbers keep those with more audio from being favoured."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ class Settings:
         given = {key: value for key, value in choices.items() if value is not None}
         if given.get("features", self.features) != self.features:
             raise InputError(
-                f"This model holds {self.features!r} features, and cannot change to "
-                f"{given['features']!r}: enrol the audio into a new model."
+                f"This model holds {self.features!r} features: change them with "
+                f"'speakerid train --features {given['features']}', or enrol into a new model."
             )
         if given.get("svm", self.svm) != self.svm:
             given.setdefault("coding", Settings.coding)
@@ -72,49 +72,22 @@ class Tuning:
 
 
 @dataclass(frozen=True, eq=False)
-class Speaker:
-    """A person's window vectors in order of time, and the fingerprints of their recordings."""
-
-    name: str
-    vectors: NDArray[np.float16]
-    recordings: tuple[Fingerprint, ...]
-    speech_seconds: float
-
-    @property
-    def rows(self) -> Floats:
-        """The ``ROWS`` vectors that the SVMs train on; few windows are repeated."""
-        return self.vectors[spread(len(self.vectors), ROWS)].astype(np.float32)
-
-    @cached_property
-    def centre(self) -> Floats:
-        """The direction of the mean vector."""
-        return unit(self._mean)
-
-    @property
-    def scatter(self) -> float:
-        """The mean of 1 - cosine between the windows and the centre."""
-        return 1 - float(self._mean @ self.centre)
-
-    @cached_property
-    def _mean(self) -> Floats:
-        return np.asarray(self.vectors.astype(np.float32).mean(axis=0))
-
-
-@dataclass(frozen=True, eq=False)
 class Model:
     """Speakers sorted by name, so that the order of enrolment leaves no trace.
 
-    ``front_end`` is the front end's own settings. ``background`` names the shipped voices that
-    a stranger is told by, and ``shift`` moves that test's threshold, in log odds.
+    ``front_end`` is the front end's own settings. ``calibration`` names the shipped constants that
+    tell members from strangers, and ``shift`` is subtracted from their log odds. ``shrinkage``
+    is that of the rows that the machines were trained on.
     """
 
     settings: Settings
-    front_end: Mapping[str, str] = field(default_factory=dict)
-    background: str = ""
+    front_end: Mapping[str, str]
+    calibration: Weights
     speakers: tuple[Speaker, ...] = ()
     tuning: Tuning | None = None
     machines: PairMachines | CodeMachines | None = None
     shift: float = 0.0
+    shrinkage: float = SHRINKAGE
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -122,19 +95,14 @@ class Model:
         return tuple(speaker.name for speaker in self.speakers)
 
     @cached_property
-    def centres(self) -> Floats:
-        """Each speaker's centre, shape (speakers, columns)."""
-        return np.stack([speaker.centre for speaker in self.speakers])
+    def centroids(self) -> Floats:
+        """Each speaker's centroid, shape (speakers, columns)."""
+        return np.stack([speaker.centroid for speaker in self.speakers])
 
     @cached_property
     def rows(self) -> Floats:
         """Each speaker's training rows, shape (speakers, ROWS, columns)."""
-        rows = np.empty((len(self.speakers), ROWS, self.centres.shape[1]), np.float32)
+        rows = np.empty((len(self.speakers), ROWS, self.centroids.shape[1]), np.float32)
         for index, speaker in enumerate(self.speakers):
-            rows[index] = speaker.rows
+            rows[index] = shrunk(speaker.rows, self.shrinkage)
         return rows
-
-
-def spread(available: int, wanted: int) -> NDArray[np.intp]:
-    """``wanted`` places spread evenly over ``available`` ones."""
-    return (2 * np.arange(wanted) + 1) * available // (2 * wanted)

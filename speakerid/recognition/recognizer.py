@@ -3,47 +3,42 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from speakerid.audio import Clip, convert, decode, find_audio
+from speakerid.audio import find_audio
+from speakerid.diarization.turns import Diarization
 from speakerid.errors import AudioError, InputError, ModelError
-from speakerid.features.extraction import ClipEmbedding, Recording, Source, embed, whole_steps
+from speakerid.features.extraction import ClipEmbedding, Embedding, Recording, Source, embed
 from speakerid.features.frontend import FrontEnd, new_front_end, open_front_end
 from speakerid.parallel import Map, attempt_all, thread_map
-from speakerid.recognition import roster, store
-from speakerid.recognition.background import choose_background
-from speakerid.recognition.enrolment import Heard, grown, hear_all
-from speakerid.recognition.following import Follower
+from speakerid.recognition import enrolment, roster, store
+from speakerid.recognition.calibration import CALIBRATIONS
+from speakerid.recognition.following import FollowedTeam
 from speakerid.recognition.ledger import Ledger
 from speakerid.recognition.model import Model, Settings
 from speakerid.recognition.results import Decision, Enrolment, Turn, Verdict
 from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.sources import Audio, StrPath, to_source, to_sources
-from speakerid.recognition.timeline import turns
-from speakerid.recognition.training import Bounds, Progress, quiet, retrain
-from speakerid.units import RATE, STEPS_PER_SECOND
+from speakerid.recognition.speaker import Speaker
+from speakerid.recognition.svms import Bounds
+from speakerid.recognition.timeline import diarize, turns
+from speakerid.recognition.training import Progress, quiet, retrain
+from speakerid.units import RATE
 
-_OVERLAP = 0.25
 
-
-class _State:
+class _State(NamedTuple):
     """A model and what is derived from it. They are swapped as one, so readers need no lock."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.scorer = Scorer(model) if model.speakers else None
-
-    @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(self.model.speakers)
+    model: Model
+    front_end: FrontEnd
+    scorer: Scorer | None
 
 
 class Recognizer:
@@ -63,11 +58,9 @@ class Recognizer:
         encoder: StrPath | None = None,
         seed: int = Settings.seed,
     ) -> None:
-        settings = Settings(tuner, svm, coding, features or Settings.features, seed)
-        features, front_end = new_front_end(
-            features, None if encoder is None else os.fspath(encoder)
-        )
-        self._open(Model(replace(settings, features=features), front_end.settings), None)
+        settings = Settings(tuner, svm, coding, seed=seed)
+        self._changing = threading.RLock()
+        self._use(*_blank(settings, features, encoder))
 
     @classmethod
     def load(cls, path: StrPath, *, encoder: StrPath | None = None) -> Self:
@@ -78,7 +71,10 @@ class Recognizer:
     def from_model(cls, model: Model, *, encoder: StrPath | None = None) -> Self:
         """A recognizer that starts from another's ``model``, and changes apart from it."""
         team = cls.__new__(cls)
-        team._open(model, encoder)
+        team._changing = threading.RLock()
+        place = None if encoder is None else os.fspath(encoder)
+        front_end = open_front_end(model.settings.features, model.front_end, place)
+        team._use(replace(model, front_end=front_end.settings), front_end)
         return team
 
     @classmethod
@@ -96,11 +92,11 @@ class Recognizer:
         if not create and not store.exists(path):
             store.read(path)  # Says how to make one, before the lock leaves a folder behind.
         with store.locked(path):
-            stored = store.read(path) if path.exists() else None
+            stored = store.read(path) if store.exists(path) else None
             team = cls.from_model(stored, encoder=encoder) if stored else None
             team = team or cls(encoder=encoder, **given)
             before = team.model
-            if any(getattr(before.settings, key) != value for key, value in given.items()):
+            if before.settings.changed(given) != before.settings:
                 team.train(**given)
             yield team
             if team.model is not before or (stored and stored.front_end != before.front_end):
@@ -110,7 +106,7 @@ class Recognizer:
         """Write the model. A file at ``path`` is replaced only if it is a readable model."""
         path = Path(path)
         with store.locked(path):
-            if path.exists():
+            if store.exists(path):
                 store.read(path)
             store.write(path, self.model)
 
@@ -120,9 +116,24 @@ class Recognizer:
         return self._state.model
 
     @property
+    def front_end(self) -> FrontEnd:
+        """What turns speech into this team's embeddings."""
+        return self._state.front_end
+
+    @property
+    def scorer(self) -> Scorer | None:
+        """What judges embeddings against the team as it is now; None while nobody is enrolled."""
+        return self._state.scorer
+
+    @property
     def speakers(self) -> list[str]:
         """The names, sorted. A speaker's place here is their label in exported models."""
         return list(self.model.names)
+
+    def recordings(self, name: str) -> list[Recording]:
+        """A speaker's recordings, in the order of enrolment."""
+        model = self.model
+        return list(model.speakers[roster.label_of(model, name)].recordings)
 
     def enroll(
         self,
@@ -131,60 +142,78 @@ class Recognizer:
         rate: float | None = None,
         start: float | None = None,
         end: float | None = None,
+        force: bool = False,
     ) -> Enrolment:
         """Add files, folders or samples to a speaker, and train.
 
         If no piece is usable, the first one's error is raised; else the result lists them.
+        ``force`` also takes audio that does not sound like the speaker, or sounds like another.
         """
-        (result,) = self._enroll({name: list(to_sources(audio, rate, start, end))}, quiet)
+        sources = list(to_sources(audio, rate, start, end))
+        (result,) = self._enroll({name: sources}, force, thread_map, quiet)
         if not result.used and not result.repeated:
             raise result.failed[0][1]
         return result
 
     def enroll_all(
-        self, corpus: Mapping[str, Audio | Iterable[Audio]], *, progress: Progress = quiet
+        self,
+        corpus: Mapping[str, Audio | Iterable[Audio]],
+        *,
+        force: bool = False,
+        workers: Map = thread_map,
+        progress: Progress = quiet,
     ) -> list[Enrolment]:
         """Enrol many speakers from their files, folders or clips, on every core, and train once."""
-        return self._enroll({name: list(to_sources([a])) for name, a in corpus.items()}, progress)
+        sources = {name: list(to_sources([audio])) for name, audio in corpus.items()}
+        return self._enroll(sources, force, workers, progress)
 
-    def enroll_recordings(
-        self, corpus: Mapping[str, Iterable[Recording]], *, progress: Progress = quiet
-    ) -> list[Enrolment]:
+    def enroll_recordings(self, corpus: Mapping[str, list[Recording]]) -> None:
         """The same from ``embed_recording``'s results, which any number of teams can share."""
-        shares = {name: ((None, one) for one in samples) for name, samples in corpus.items()}
-        return self._take_in(shares, progress)
+        self._change(lambda model: enrolment.enroll(model, corpus, force=True)[0])
 
-    def remove(self, name: str) -> None:
-        """Delete everything about a speaker from the model."""
-        self._change(lambda model: roster.removed(model, name))
+    def remove(self, name: str, *, recording: int | None = None) -> None:
+        """Delete everything about a speaker from the model, or one recording, counted from 1."""
+        if recording is None:
+            self._change(lambda model: roster.removed(model, name))
+        else:
+            self._change(lambda model: roster.without_recording(model, name, recording))
 
-    def rename(self, old: str, new: str) -> None:
-        """Give a speaker a name that nobody else has."""
-        self._change(lambda model: roster.renamed(model, old, new))
+    def rename(self, old: str, new: str, *, moved: Mapping[str, str] | None = None) -> None:
+        """Give a speaker a name that nobody else has. ``moved`` gives their files' new paths."""
+        self._change(lambda model: roster.renamed(model, old, new, moved or {}))
 
     def train(
         self,
         *,
+        features: str | None = None,
+        encoder: StrPath | None = None,
         C_range: tuple[float, float] | None = None,
         gamma_range: tuple[float, float] | None = None,
         step: float | None = None,
+        workers: Map = thread_map,
         progress: Progress = quiet,
         **settings: Any,
     ) -> None:
-        """Tune and fit again from the stored vectors.
+        """Tune and fit again from the stored embeddings.
 
         ``settings`` are a new ``tuner``, ``svm``, ``coding`` or ``seed``; None keeps the old.
+        Other ``features``, or an ``encoder``, embed every recording again from its file.
         """
         bounds = Bounds(C_range or Bounds.C_range, gamma_range or Bounds.gamma_range, step)
-        self._change(
-            lambda model: retrain(
-                replace(model, settings=model.settings.changed(settings)), bounds, progress
-            )
-        )
+        with self._changing:
+            old, front_end, _ = self._state
+            model = replace(old, settings=old.settings.changed(settings))
+            if encoder is not None or features not in (None, old.settings.features):
+                blank, front_end = _blank(model.settings, features, encoder)
+                speakers = enrolment.read_again(old.speakers, front_end, workers, progress)
+                model = replace(blank, speakers=speakers)
+            self._use(retrain(model, bounds, progress), front_end)
 
-    def calibrate(self, strangers: Iterable[ClipEmbedding], rate: float) -> None:
+    def calibrate(self, strangers: Iterable[Embedding], rate: float) -> None:
         """Set the threshold so that this share of strangers like these would be named."""
-        self._change(lambda model: replace(model, shift=self._scorer().shift_for(strangers, rate)))
+        self._change(
+            lambda model: replace(model, shift=self._ready()[1].shift_for(strangers, rate))
+        )
 
     def reset_calibration(self) -> None:
         """Go back to the default threshold."""
@@ -194,7 +223,7 @@ class Recognizer:
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False
     ) -> Verdict:
         """Who speaks in a clip. ``closed_set`` gives the best name at any score."""
-        return self._identify(self._scorer(), closed_set, to_source(audio, rate))
+        return _identify(*self._ready(), closed_set, to_source(audio, rate))
 
     def identify_all(
         self,
@@ -208,7 +237,7 @@ class Recognizer:
 
         One path stands for the files that ``audio.find_audio`` lists there.
         """
-        identify = partial(self._identify, self._scorer(), closed_set)
+        identify = partial(_identify, *self._ready(), closed_set)
         pieces = find_audio(os.fspath(clips)) if isinstance(clips, str | os.PathLike) else clips
         for result in attempt_all(lambda audio: identify(to_source(audio, rate)), pieces, workers):
             yield (
@@ -217,42 +246,50 @@ class Recognizer:
 
     def verify(self, name: str, audio: Audio, rate: float | None = None) -> Verdict:
         """Whether a clip is this speaker's. The verdict is true for yes, and has their score."""
-        scorer = self._scorer()
+        front_end, scorer = self._ready()
         label = roster.label_of(scorer.model, name)
-        return scorer.judge([embed(self.front_end, to_source(audio, rate))], only=label)[0]
+        return scorer.judge([embed(front_end, to_source(audio, rate))], only=label)[0]
 
     def judge(self, voices: Iterable[ClipEmbedding], *, closed_set: bool = False) -> list[Verdict]:
         """``identify`` for ``embed_clip``'s results."""
-        return self._scorer().judge(voices, closed_set)
-
-    def score(self, name: str, voices: Iterable[ClipEmbedding]) -> NDArray[np.float64]:
-        """``verify``'s score for each of ``embed_clip``'s results; 0 for too little speech."""
-        scorer = self._scorer()
-        verdicts = scorer.judge(voices, only=roster.label_of(scorer.model, name))
-        return np.array([verdict.score for verdict in verdicts])
+        return self._ready()[1].judge(voices, closed_set)
 
     def score_alone(
         self, samples: list[Recording], voices: Iterable[ClipEmbedding]
     ) -> NDArray[np.float64]:
         """``score`` in a team of one, from samples that hold speech, with our calibration."""
-        team = (grown("", None, samples),)
-        scorer = Scorer(replace(self._with_background(), speakers=team, tuning=None, machines=None))
+        team = (Speaker.of("", samples),)
+        scorer = Scorer(replace(self.model, speakers=team, tuning=None, machines=None))
         return np.array([verdict.score for verdict in scorer.judge(voices)])
 
     def was_enrolled(self, voice: ClipEmbedding | Recording) -> str | None:
         """The speaker whose enrolment holds this audio, or some of it; None if nobody's does."""
-        return self._state.ledger.owner(voice.fingerprint, _OVERLAP)
+        return Ledger(self.model.speakers).owner(voice.fingerprint, 0.25)
 
     def timeline(
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False
     ) -> list[Turn]:
         """Who speaks when."""
-        source = to_source(audio, rate)
-        if not isinstance(source, Clip):
-            return turns(self.front_end, self._scorer(), source, closed_set)
-        found = turns(self.front_end, self._scorer(), decode(source), closed_set)
-        offset = source.start or 0.0
-        return [replace(t, start=t.start + offset, end=t.end + offset) for t in found]
+        return turns(*self._ready(), to_source(audio, rate), closed_set)
+
+    def diarize(
+        self,
+        audio: Audio | Iterable[Audio],
+        rate: float | None = None,
+        *,
+        speakers: int | None = None,
+        by_channel: bool = False,
+        closed_set: bool = False,
+        progress: Progress = quiet,
+    ) -> Diarization:
+        """Who speaks when in one or more recordings, whether anyone is enrolled or not.
+
+        A label is one person in all of them. ``speakers`` is their number, if it is known.
+        Among several recordings, one that cannot be read is listed in ``failed``.
+        """
+        sources = list(to_sources([audio], rate))
+        front_end, scorer = self._ready() if closed_set else self._state[1:]
+        return diarize(front_end, scorer, sources, speakers, by_channel, closed_set, progress)
 
     def stream(
         self, blocks: Iterable[ArrayLike], rate: float = RATE, *, follow: StrPath | None = None
@@ -262,53 +299,51 @@ class Recognizer:
         Speakers enrolled meanwhile are recognised at once. With ``follow``, the stream uses the
         team in that model file, and each later one there; this recognizer stays as it is.
         """
-        follower = Follower(self.front_end, self._scorer(), Path(follow) if follow else None)
-        for count, step in enumerate(whole_steps(convert(blocks, rate), 1), 1):
-            yield follower.push(step, count / STEPS_PER_SECOND, self._state.scorer)
+        self._ready()
+        yield from FollowedTeam(self, Path(follow) if follow else None).stream(blocks, rate)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_model, (self.model,)
 
-    def _open(self, model: Model, encoder: StrPath | None) -> None:
-        place = None if encoder is None else os.fspath(encoder)
-        self.front_end: FrontEnd = open_front_end(model.settings.features, model.front_end, place)
-        self._state = _State(replace(model, front_end=self.front_end.settings))
-        self._changing = threading.RLock()
+    def _use(self, model: Model, front_end: FrontEnd) -> None:
+        self._state = _State(model, front_end, Scorer(model) if model.speakers else None)
 
     def _change(self, change: Callable[[Model], Model]) -> None:
         with self._changing:
-            self._state = _State(change(self.model))
+            if (model := change(self.model)) is not self.model:
+                self._use(model, self.front_end)
 
-    def _scorer(self) -> Scorer:
-        if (scorer := self._state.scorer) is None:
+    def _ready(self) -> tuple[FrontEnd, Scorer]:
+        """The front end and the scorer of one moment."""
+        _, front_end, scorer = self._state
+        if scorer is None:
             raise ModelError("Nobody is enrolled yet: start with 'speakerid enroll NAME AUDIO'.")
-        return scorer
+        return front_end, scorer
 
-    def _identify(self, scorer: Scorer, closed_set: bool, source: Source) -> Verdict:
-        return scorer.judge([embed(self.front_end, source)], closed_set)[0]
-
-    def _enroll(self, corpus: Mapping[str, list[Source]], progress: Progress) -> list[Enrolment]:
-        for name, pieces in corpus.items():
-            if not pieces:
-                raise InputError(f"There is no audio for {name!r}: pass a file, folder or samples.")
-        sources = [source for pieces in corpus.values() for source in pieces]
-        with closing(hear_all(self.front_end, sources, progress)) as heard:
-            shares = {name: islice(heard, len(pieces)) for name, pieces in corpus.items()}
-            return self._take_in(shares, progress)
-
-    def _take_in(
-        self, shares: Mapping[str, Iterable[Heard]], progress: Progress
+    def _enroll(
+        self, corpus: Mapping[str, list[Source]], force: bool, workers: Map, progress: Progress
     ) -> list[Enrolment]:
+        for name, sources in corpus.items():
+            if not sources:
+                raise InputError(f"There is no audio for {name!r}: pass a file, folder or samples.")
         with self._changing:
-            model, results = roster.enrolled(self._with_background(), shares, progress)
-            if any(result.used for result in results):
-                self._state = _State(model)
+            roster.check_names(corpus, self.speakers)  # Before the long work of reading.
+            read = enrolment.read_recordings(self.front_end, corpus, workers, progress)
+            model, results = enrolment.enroll(self.model, read, force=force, progress=progress)
+            self._change(lambda _: model)
         return results
 
-    def _with_background(self) -> Model:
-        model = self.model
-        return model if model.background else replace(model, background=self._background)
 
-    @cached_property
-    def _background(self) -> str:
-        return choose_background(self.front_end)
+def _blank(
+    settings: Settings, features: str | None, encoder: StrPath | None
+) -> tuple[Model, FrontEnd]:
+    """A model without speakers, and its front end: the chosen one, or the best that can be had."""
+    replace(settings, features=features or settings.features)  # Refuses an unknown name.
+    name, front_end = new_front_end(features, None if encoder is None else os.fspath(encoder))
+    return Model(
+        replace(settings, features=name), front_end.settings, CALIBRATIONS[name]
+    ), front_end
+
+
+def _identify(front_end: FrontEnd, scorer: Scorer, closed_set: bool, source: Source) -> Verdict:
+    return scorer.judge([embed(front_end, source)], closed_set)[0]

@@ -1,4 +1,4 @@
-"""ClipEmbedding vectors to verdicts: the SVMs say who, and the acceptance test says whether."""
+"""Embeddings to verdicts: the SVMs say who, and the calibration says whether."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 from speakerid.blas import serial_blas
 from speakerid.errors import InputError
 from speakerid.features.extraction import Embedding
-from speakerid.recognition.acceptance import Gate
-from speakerid.recognition.background import load_background
+from speakerid.recognition.calibration import Calibrator, load_calibration, log_odds
 from speakerid.recognition.machines import Labels
 from speakerid.recognition.model import Model
 from speakerid.recognition.results import Candidate, Status, Verdict
 from speakerid.units import Floats
 
-SHORTLIST = 8
-"""The speakers nearest to a voice, between whom the SVMs decide."""
-LISTED = 5
-"""The candidates that a verdict lists."""
 THRESHOLD = 0.5
 """The score from which a name is given: log odds of 0."""
+SHORTLIST = 8
+"""The speakers nearest to an embedding, between whom the SVMs decide."""
+LISTED = 5
+"""The candidates that a verdict lists."""
 LEAST_SPEECH = 0.2
 """Seconds of speech below which no verdict is given."""
 
@@ -34,38 +33,38 @@ _ROUNDING = 1e-4  # More than log odds differ between batches of other sizes.
 
 @dataclass(frozen=True)
 class Ranking:
-    """Each vector's candidates, best first, and their log odds; a name is given from 0 up."""
+    """Each embedding's candidates, best first, and their log odds: (embeddings, candidates)."""
 
     labels: Labels
     odds: Floats
 
 
 class Scorer:
-    """Scores vectors against one model, which has at least one speaker."""
+    """Scores embeddings against one model, which has at least one speaker."""
 
     def __init__(self, model: Model, shortlist: int = SHORTLIST) -> None:
         self.model = model
-        self._gate = Gate(load_background(model.background), model.speakers)
+        self._calibrator = Calibrator(load_calibration(model.calibration), model.speakers)
         self._size = min(shortlist, len(model.speakers))
 
     def rank(self, embeddings: Sequence[Embedding], also: int | None = None) -> Ranking:
-        """The shortlist, which always holds the speaker ``also``, by each one's worst margin.
+        """The shortlist, which always holds the speaker ``also``, by each one's worst SVM margin.
 
-        Only a candidate who beats all the others can be named, so a cycle names nobody.
+        Only a candidate who beats all the others can be named, so a cycle names nobody. No
+        candidate's log odds exceed those of the one before.
         """
-        vectors = (
-            np.array([one.vector for one in embeddings]) if embeddings else self.model.centres[:0]
-        )
-        seconds = np.array([one.speech_seconds for one in embeddings], np.float32)
-        model, each = self.model, np.arange(len(vectors))[:, None]
-        odds = self._gate.odds(vectors, seconds) - np.float32(model.shift)
-        labels = np.argsort(-odds, axis=1)[:, : self._size]
+        model, each = self.model, np.arange(len(embeddings))[:, None]
+        if not embeddings:
+            return Ranking(np.empty((0, self._size), np.intp), np.empty((0, self._size), "f4"))
+        terms = self._calibrator.terms(embeddings)
+        odds = log_odds(self._calibrator.calibration.weights, terms) - np.float32(model.shift)
+        labels = np.argsort(-terms["similarity"], axis=1)[:, : self._size]
         if model.machines is None or model.tuning is None:
             return Ranking(labels, odds)
         if also is not None:
             labels[(labels != also).all(axis=1), -1] = also
-        leads = self._gate.leads(odds[each, labels], labels)
-        margins = model.machines.margins(vectors, model.rows, model.tuning.gamma, labels, leads)
+        vectors = np.array([one.vector for one in embeddings])
+        margins = model.machines.margins(vectors, model.rows, model.tuning.gamma, labels)
         order = np.argsort(-margins, axis=1, kind="stable")
         labels = labels[each, order]
         odds = odds[each, labels]
@@ -73,7 +72,7 @@ class Scorer:
         return Ranking(labels, np.minimum.accumulate(odds, axis=1))
 
     def verdicts(self, ranking: Ranking, seconds: list[float], closed_set: bool) -> list[Verdict]:
-        """A verdict for each row of a ranking."""
+        """A verdict for each row of a ranking. This is where the threshold is applied."""
         names = self.model.names
         verdicts = []
         rows = zip(ranking.labels.tolist(), to_scores(ranking.odds).tolist(), seconds, strict=True)
@@ -86,18 +85,20 @@ class Scorer:
 
     @serial_blas()
     def judge(
-        self, voices: Iterable[Embedding], closed_set: bool = False, only: int | None = None
+        self, embeddings: Iterable[Embedding], closed_set: bool = False, only: int | None = None
     ) -> list[Verdict]:
-        """A verdict for each voice: on who it is, or on whether it is the speaker ``only``."""
+        """A verdict for each embedding: on who it is, or on whether it is the speaker ``only``."""
         results = []
-        for batch in _batches(voices):
-            seconds, ranking = self._rank_voices(batch, only)
+        for batch in _batches(embeddings):
+            spoken = _with_enough_speech(batch)
+            ranking = self.rank(spoken, only)
             if only is not None:
                 own = ranking.labels == only
                 ranking = Ranking(ranking.labels[own, None], ranking.odds[own, None])
+            seconds = [one.speech_seconds for one in spoken]
             scored = iter(self.verdicts(ranking, seconds, closed_set))
-            for voice in batch:
-                verdict = unscored(voice.speech_seconds)
+            for one in batch:
+                verdict = unscored(one.speech_seconds)
                 results.append(next(scored) if verdict is None else verdict)
         return results
 
@@ -109,7 +110,7 @@ class Scorer:
         if not 0 < rate < 1:
             raise InputError(f"The share of strangers is {rate:g}: give one between 0 and 1.")
         raw = Scorer(replace(self.model, shift=0.0), self._size)
-        best = [raw._rank_voices(batch, None)[1].odds[:, 0] for batch in _batches(strangers)]
+        best = [raw.rank(_with_enough_speech(batch)).odds[:, 0] for batch in _batches(strangers)]
         odds = np.sort(np.concatenate([np.empty(0), *best]))
         place = int(rate * (len(odds) + 1) + 1e-9)
         if place < 1:
@@ -118,14 +119,6 @@ class Scorer:
                 f"speech, and there are {len(odds)}: add more, or ask for a higher rate."
             )
         return float(odds[-place] + _ROUNDING)
-
-    def _rank_voices(
-        self, voices: list[Embedding], also: int | None
-    ) -> tuple[list[float], Ranking]:
-        """The seconds and the ranking of those voices that hold enough speech."""
-        heard = [voice for voice in voices if voice.speech_seconds >= LEAST_SPEECH]
-        seconds = [voice.speech_seconds for voice in heard]
-        return seconds, self.rank(heard, also)
 
 
 def to_scores(odds: Floats) -> NDArray[np.float64]:
@@ -140,6 +133,10 @@ def unscored(speech_seconds: float) -> Verdict | None:
     return Verdict("too_short" if speech_seconds else "no_speech", speech_seconds=speech_seconds)
 
 
-def _batches(voices: Iterable[Embedding]) -> Iterator[list[Embedding]]:
-    remaining = iter(voices)
+def _with_enough_speech(embeddings: list[Embedding]) -> list[Embedding]:
+    return [one for one in embeddings if one.speech_seconds >= LEAST_SPEECH]
+
+
+def _batches(embeddings: Iterable[Embedding]) -> Iterator[list[Embedding]]:
+    remaining = iter(embeddings)
     return iter(lambda: list(islice(remaining, _BATCH)), [])

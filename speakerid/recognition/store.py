@@ -1,7 +1,6 @@
 """The model file: read whole or refused, and replaced atomically under a lock."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from speakerid.errors import ModelError
+from speakerid.files import replacing
 from speakerid.recognition.layout import VERSION, pack, unpack
 from speakerid.recognition.model import Model
 
@@ -20,7 +20,9 @@ _DAMAGE = (SafetensorError, ValueError, TypeError, LookupError, ArithmeticError,
 def exists(path: Path) -> bool:
     """Whether something is at this path."""
     try:
-        return path.exists()
+        return bool(path.stat())  # From Python 3.14 on, Path.exists hides a lack of rights.
+    except (FileNotFoundError, NotADirectoryError):
+        return False
     except OSError as error:
         raise ModelError(
             f"Cannot look for the model {path} ({error.strerror}): choose another path."
@@ -48,7 +50,7 @@ def read(path: Path) -> Model:
                     f"The model {path} has format version {header['version']}, newer than this "
                     f"release's {VERSION}: upgrade speakerid."
                 )
-            return unpack(header, {name: file.get_tensor(name) for name in file.offset_keys()})
+            return unpack(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
     except OSError as error:
         raise ModelError(f"Cannot read the model {path} ({error}): check its rights.") from error
     except _DAMAGE as error:
@@ -80,20 +82,8 @@ def locked(path: Path) -> Iterator[None]:
 def write(path: Path, model: Model) -> None:
     """Replace the file with one that only its owner can read. The caller holds the lock."""
     header, tensors = pack(model)
-    content = save(tensors, {_KEY: json.dumps(header)})
-    path = path.resolve()
-    # One fixed name, so that the next save clears away the voices that a killed one left behind.
-    draft = path.with_name(f".{path.name}.draft")
-    with _writing(path):
-        draft.unlink(missing_ok=True)
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    with _writing(path), replacing(path) as file:
+        file.write(save(tensors, {_KEY: json.dumps(header)}))
 
 
 def stamp(path: Path) -> tuple[int, int, int] | None:

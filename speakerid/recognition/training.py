@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from speakerid.errors import InputError
 from speakerid.recognition import svms
 from speakerid.recognition.machines import CodeMachines, PairMachines, pair_keys
-from speakerid.recognition.model import ROWS, Model, Settings, Tuning, spread
-from speakerid.recognition.svms import Bounds as Bounds
+from speakerid.recognition.model import Model, Settings, Tuning
+from speakerid.recognition.speaker import ROWS, SHRINKAGE, Speaker, shrunk, spread
+from speakerid.recognition.svms import Bounds
+from speakerid.svm.table import Indices
 from speakerid.units import Floats
 
 NEIGHBOURS = 48
@@ -21,6 +23,8 @@ TUNING_SPEAKERS = 8
 CODE_ROWS = 3000
 """Rows in all for the codings that train on everyone at once, in quadratic memory."""
 FOLDS = 3
+TUNING_ROWS = 24
+"""Rows of each speaker that a fold trains on. It tests on half as many."""
 
 Progress = Callable[[str, int, int | None], None]
 """Told the stage ("Reading", "Tuning" or "Training"), the work done, and the total if known."""
@@ -32,7 +36,7 @@ def quiet(stage: str, done: int, total: int | None) -> None:
 
 def retrain(model: Model, bounds: Bounds, progress: Progress) -> Model:
     """Tune, then fit every machine anew."""
-    model = replace(model, tuning=None, machines=None)
+    model = replace(model, tuning=None, machines=None, shrinkage=SHRINKAGE)
     if len(model.speakers) < 2:
         if model.settings.svm != Settings.svm:
             # A missing extra must show now, and not once the model has remembered the choice.
@@ -83,13 +87,15 @@ def _near_pairs(model: Model, names: Collection[str]) -> NDArray[np.intp]:
     wanted = set(names) or {model.names[0]}
     own = np.flatnonzero([name in wanted for name in model.names])
     count = min(NEIGHBOURS, len(model.speakers) - 1)
-    near = [np.argpartition(-likeness(model, label), count - 1)[:count] for label in own.tolist()]
+    near = [
+        np.argpartition(-similarities(model, label), count - 1)[:count] for label in own.tolist()
+    ]
     return np.sort(np.column_stack([own.repeat(count), np.concatenate(near)]), axis=1)
 
 
-def likeness(model: Model, label: int) -> Floats:
+def similarities(model: Model, label: int) -> Floats:
     """The cosine of a speaker with each of the others; -inf in their own place."""
-    cosines = model.centres @ model.centres[label]
+    cosines = model.centroids @ model.centroids[label]
     cosines[label] = -np.inf
     return np.asarray(cosines)
 
@@ -135,17 +141,41 @@ def _fit_codes(model: Model) -> CodeMachines:
 
 
 def _tune(model: Model, bounds: Bounds, progress: Progress) -> Tuning:
-    closest = [likeness(model, label).max() for label in range(len(model.speakers))]
+    closest = [similarities(model, label).max() for label in range(len(model.speakers))]
     hardest = np.sort(np.argsort(closest, kind="stable")[-TUNING_SPEAKERS:])
-    # Neighbouring windows are near copies, so a fold is a third of each speaker's time.
-    fold = np.tile(np.arange(ROWS) * FOLDS // ROWS, len(hardest))
-    cv = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(FOLDS)]
-    X, y = _table(model, hardest)
+    X, y, cv = _folds([model.speakers[label] for label in hardest])
     found = svms.tune(model.settings, X, y, cv, bounds, partial(progress, "Tuning"))
     return Tuning(*found, len(model.speakers))
 
 
+def _folds(speakers: list[Speaker]) -> tuple[Floats, Indices, list[tuple[Indices, Indices]]]:
+    """Rows, their labels, and each fold's training and test rows.
+
+    A fold holds out a third of each speaker's time. It trains as the team does, on the rest, and
+    tests on the held-out windows as they are.
+    """
+    parts = []
+    for label, speaker in enumerate(speakers):
+        rows = speaker.rows
+        distinct, order = np.unique(speaker.row_places, return_inverse=True)
+        thirds = order * FOLDS // len(distinct)
+        if len(distinct) < FOLDS:
+            thirds = np.arange(ROWS) * FOLDS // ROWS
+        for fold in range(FOLDS):
+            kept = rows[thirds != fold]
+            train = shrunk(kept[spread(len(kept), TUNING_ROWS)], SHRINKAGE)
+            held = rows[thirds == fold]
+            parts += [
+                (train, label, fold),
+                (held[spread(len(held), TUNING_ROWS // 2)], label, ~fold),
+            ]
+    blocks, labels, roles = zip(*parts, strict=True)
+    y, role = (np.repeat(column, [len(block) for block in blocks]) for column in (labels, roles))
+    cv = [(np.flatnonzero(role == fold), np.flatnonzero(role == ~fold)) for fold in range(FOLDS)]
+    return np.concatenate(blocks), y, cv
+
+
 def _table(model: Model, labels: NDArray[np.intp]) -> tuple[Floats, NDArray[np.intp]]:
     """These speakers' training rows, labelled from 0."""
-    rows = np.concatenate([model.speakers[label].rows for label in labels])
+    rows = np.concatenate([shrunk(model.speakers[at].rows, model.shrinkage) for at in labels])
     return rows, np.arange(len(labels)).repeat(ROWS)

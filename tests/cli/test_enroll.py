@@ -22,7 +22,7 @@ def test_a_corpus_is_enrolled_with_settings_that_the_model_remembers(cli, voices
     assert team.speakers == ["ada", "ben"]
     assert (team.model.settings.tuner, team.model.settings.seed) == ("grid", 7)
     assert "confused with ben" in done.stdout
-    assert f"C = {team.model.tuning.C:.3g}, gamma = {team.model.tuning.gamma:.3g}" in done.stdout
+    assert "gamma" not in done.stdout + done.stderr
     cli(*line, "--model", "again.safetensors")
     assert (tmp_path / "again.safetensors").read_bytes() == (tmp_path / DEFAULT).read_bytes()
 

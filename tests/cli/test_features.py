@@ -43,7 +43,7 @@ def test_libsvm_rows_are_voice_vectors_with_the_models_labels(cli, model, voices
     rows, labels = load_svmlight_file(tmp_path / "rows.libsvm")
     assert labels.tolist() == [0] * 4 + [1] * 4 + [-1] * 4 + [1]
     assert "Label 1: ben" in done.stdout
-    nearest = (rows @ Recognizer.load(model).model.centres.T).argmax(axis=1)
+    nearest = (rows @ Recognizer.load(model).model.centroids.T).argmax(axis=1)
     assert nearest[:8].tolist() == labels[:8].tolist()
 
 

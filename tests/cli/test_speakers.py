@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import unicodedata
@@ -72,3 +73,19 @@ def test_after_the_last_speaker_is_removed_identify_says_how_to_start(cli, model
     cli("remove", "ben")
     assert cli("speakers").stdout == ""
     assert "speakerid enroll" in cli("identify", voices / "who.wav", code=2).stderr
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize(
+    "action", [("remove", "ada", "--delete-recordings"), ("rename", "ada", "z")]
+)
+def test_only_a_models_own_recordings_are_deleted_or_moved(cli, voices, tmp_path, action, shared):
+    folder = tmp_path / "recordings" / "ada"
+    shutil.copytree(voices / "corpus" / "ada", folder)
+    cli("enroll", "ada", folder / "1.wav", "--model", "far/away/first")
+    cli("enroll", "ada", folder / "2.wav", *[folder / "1.wav"] * shared)
+    assert "not this model's alone" in cli(*action).stdout
+    assert sorted(file.name for file in folder.iterdir()) == ["1.wav", "3.wav"]
+    if action[0] == "rename":
+        moved = json.loads(cli("speakers", "z", "--json").stdout.splitlines()[0])["file"]
+        assert (tmp_path / "recordings" / "z" / "2.wav").samefile(moved)

@@ -47,7 +47,7 @@ def own_votes(model, vectors):
 
 def mixtures(model):
     """Voices between the speakers, many of them near a boundary."""
-    blends = np.random.default_rng(0).dirichlet(np.ones(len(model.names)), 500) @ model.centres
+    blends = np.random.default_rng(0).dirichlet(np.ones(len(model.names)), 500) @ model.centroids
     return blends / np.linalg.norm(blends, axis=1, keepdims=True)
 
 

@@ -3,18 +3,19 @@ import pytest
 from speakerid import Recognizer
 from speakerid.audio import Clip
 from speakerid.features.extraction import embed_clip, embed_recording
+from speakerid.recognition.enrolment import enroll
 
 
 @pytest.fixture(scope="package")
 def people(data):
-    """Twelve real speakers, as {name: (enrolment samples, voices of later clips)}."""
-    front_end = Recognizer().front_end
+    """Twelve speakers that nothing was fitted to: {name: (recordings, later embeddings)}."""
+    front_end = Recognizer(features="mfcc").front_end
     root = data / "librispeech"
 
     def clips(part, name):
         return [Clip(str(path)) for path in sorted((root / part / name).glob("*.flac"))]
 
-    names = sorted(path.name for path in (root / "enroll").iterdir())[:24:2]
+    names = sorted(path.name for path in (root / "enroll").iterdir())[1:24:2]
     return {
         name: (
             [embed_recording(front_end, clip) for clip in clips("enroll", name)],
@@ -29,9 +30,8 @@ def build(people):
     """build(names, **settings) enrols those people at once."""
 
     def team_of(names, **settings):
-        team = Recognizer(**settings)
-        team.enroll_recordings({name: people[name][0] for name in names})
-        return team
+        blank = Recognizer(features="mfcc", **settings).model
+        return Recognizer.from_model(enroll(blank, {name: people[name][0] for name in names})[0])
 
     return team_of
 

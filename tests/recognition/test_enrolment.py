@@ -8,8 +8,8 @@ from speakerid.audio import read
 from speakerid.errors import AudioError, InputError, ModelError, NoSpeechError
 from speakerid.features.extraction import MOST_WINDOWS, embed_clip, embed_recording
 from speakerid.features.fingerprint import CONTOUR, Fingerprint, Fingerprinter
-from speakerid.recognition import enrolment
 from speakerid.recognition.ledger import Ledger
+from speakerid.recognition.model import MAX_SPEAKERS
 from speakerid.units import RATE
 
 
@@ -22,7 +22,7 @@ def as_mp3(source, target):
 
 
 def test_the_first_speaker_is_usable_at_once_and_a_stranger_gets_no_name(voices):
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     result = team.enroll("ada", voices / "ada.wav")
     assert result.used == 1 and result.speech_seconds > 20 and result.nearest is None
     assert team.identify(voices / "who.wav").speaker == "ada"
@@ -42,21 +42,21 @@ def test_paths_folders_lists_and_samples_enrol_alike(voices):
     ]
     vectors = []
     for audio, options in ways:
-        team = Recognizer()
+        team = Recognizer(features="mfcc")
         assert team.enroll("ada", *audio, **options).used == 3
-        vectors.append(team.model.speakers[0].vectors)
+        vectors.append(team.model.speakers[0].embeddings)
     assert all(np.array_equal(vectors[0], other) for other in vectors[1:])
 
 
 def test_a_corpus_may_list_files_and_folders(voices):
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     results = team.enroll_all({"ada": voices / "corpus/ada", "ben": [str(voices / "ben.wav")]})
     assert [result.used for result in results] == [3, 1]
     assert [v.speaker for v in team.identify_all(str(voices / "test/ben"))] == ["ben"] * 4
 
 
 def test_a_span_is_the_same_of_a_file_a_clip_and_samples(voices):
-    team, file = Recognizer(), voices / "ada.wav"
+    team, file = Recognizer(features="mfcc"), voices / "ada.wav"
     team.enroll("ada", file, start=7, end=12)
     assert team.enroll("ada", Clip(str(file), end=12), start=7).repeated
     assert team.enroll("ada", read(file), rate=RATE, start=7, end=12).repeated
@@ -65,16 +65,16 @@ def test_a_span_is_the_same_of_a_file_a_clip_and_samples(voices):
 
 def test_too_little_speech_given_twice_is_still_too_little(voices):
     with pytest.raises(NoSpeechError, match="at least 1 s"):
-        Recognizer().enroll("ada", *[Clip(str(voices / "ada.wav"), 1, 1.8)] * 2)
+        Recognizer(features="mfcc").enroll("ada", *[Clip(str(voices / "ada.wav"), 1, 1.8)] * 2)
 
 
 def test_samples_without_their_rate_are_refused(voices):
     with pytest.raises(InputError, match="rate"):
-        Recognizer().enroll("ada", read(voices / "ada.wav"))
+        Recognizer(features="mfcc").enroll("ada", read(voices / "ada.wav"))
 
 
 def test_one_short_recording_a_speaker_trains(voices):
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     for name in ("ada", "ben"):
         team.enroll(name, voices / f"{name}.wav", start=1, end=3)
     assert team.identify(voices / "test/ben/1.wav", closed_set=True).speaker == "ben"
@@ -128,7 +128,7 @@ def test_words_said_on_cue_in_clips_of_one_length_are_all_different(data, starts
 
 @pytest.mark.parametrize("end", [None, 8.5])
 def test_tracks_that_differ_only_in_the_middle_are_different(voices, tmp_path, write_wav, end):
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     for name, until in (("ada", None), ("ben", end)):
         track = np.pad(read(voices / f"{name}.wav")[: 3 * RATE], 3 * RATE)
         assert team.enroll(name, write_wav(tmp_path / f"{name}.wav", track), end=until).used
@@ -146,7 +146,8 @@ def test_spans_are_known_anywhere_in_a_long_file():
 
 def test_enrolled_audio_is_told_from_new_audio(team, voices):
     def owner(path, *span):
-        return team.was_enrolled(embed_clip(team.front_end, Clip(str(voices / path), *span)))
+        found = embed_clip(team.front_end, Clip(str(voices / path), *span))
+        return Ledger(team.model.speakers).owner(found.fingerprint, 0.25)
 
     assert [owner("ben.wav"), owner("ben.wav", 3, 6), owner("who.wav")] == ["ben", "ben", None]
 
@@ -172,7 +173,7 @@ def test_a_name_in_another_case_names_the_existing_speaker(team, voices):
 
 
 def test_composed_and_decomposed_accents_are_one_speaker(voices):
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     team.enroll("Zo\u00eb", voices / "corpus/ada/1.wav")
     team.enroll("Zoe\u0308", voices / "corpus/ada/2.wav")
     assert team.speakers == ["Zo\u00eb"]
@@ -180,16 +181,16 @@ def test_composed_and_decomposed_accents_are_one_speaker(voices):
 
 
 def test_too_many_speakers_are_refused_before_any_audio_is_read(team):
-    names = {f"s{n}": [Clip("missing.wav")] for n in range(enrolment.MAX_SPEAKERS)}
+    names = {f"s{n}": [Clip("missing.wav")] for n in range(MAX_SPEAKERS)}
     with pytest.raises(InputError, match="at most"):
         team.enroll_all(names)
 
 
 def test_a_long_recording_keeps_a_bounded_spread_of_windows(team, voices):
-    halves = [read(voices / "ada.wav")] * 3 + [read(voices / "ben.wav")] * 3
+    halves = [read(voices / "ada.wav")] * 9 + [read(voices / "ben.wav")] * 9
     vectors = embed_recording(team.front_end, halves).embeddings.astype(np.float32)
     assert MOST_WINDOWS // 2 <= len(vectors) <= MOST_WINDOWS + 1
-    assert 0.4 < (vectors @ team.model.centres.T).argmax(axis=1).mean() < 0.6
+    assert 0.4 < (vectors @ team.model.centroids.T).argmax(axis=1).mean() < 0.6
 
 
 def test_renaming_keeps_the_scores(team, voices):

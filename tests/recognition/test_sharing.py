@@ -21,7 +21,6 @@ def named(decisions):
 @pytest.fixture(scope="module")
 def moved(data, voices, tmp_path_factory):
     """A neural model of ada, and the place to which its encoder has since moved."""
-    pytest.importorskip("onnxruntime", reason="needs the extra 'neural'")
     folder = tmp_path_factory.mktemp("moved")
     encoder = data / "models/campplus.onnx"
     team = Recognizer(features="neural", encoder=encoder)
@@ -31,13 +30,13 @@ def moved(data, voices, tmp_path_factory):
     return folder / "team", encoder
 
 
-def test_threads_that_enrol_at_once_lose_nobody(people):
-    team, names = Recognizer(), list(people)[:4]
+def test_threads_that_enrol_at_once_lose_nobody(people, data):
+    team, names = Recognizer(features="mfcc"), list(people)[:4]
     together = threading.Barrier(len(names))
 
     def enroll(name):
         together.wait()
-        team.enroll_recordings({name: people[name][0]})
+        team.enroll(name, data / "librispeech/enroll" / name)
 
     with ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(enroll, names))
@@ -77,8 +76,9 @@ def test_a_stream_keeps_a_moved_encoder(moved, voices):
     assert named(team.stream([read(voices / "who.wav")[: 2 * RATE]], follow=path)) == {"ada"}
 
 
-def test_a_stream_goes_on_when_the_new_model_cannot_be_used(moved, team, voices):
-    assert named(team.stream([read(voices / "test/ben/1.wav")], follow=moved[0])) == {"ben"}
+def test_a_stream_names_nobody_while_the_new_model_cannot_be_used(moved, team, voices):
+    decisions = list(team.stream([read(voices / "test/ben/1.wav")], follow=moved[0]))
+    assert not any(decisions) and "encoder" in decisions[-1].message
 
 
 def test_a_stream_changes_its_front_end_with_the_model(moved, demo_model, voices):
@@ -95,10 +95,10 @@ def test_an_edit_remembers_where_the_encoder_has_moved(moved, voices, tmp_path):
     assert Recognizer.load(path).identify(voices / "who.wav").speaker == "ada"
 
 
-def test_threads_that_edit_one_file_lose_nobody(people, tmp_path):
+def test_threads_that_edit_one_file_lose_nobody(people, data, tmp_path):
     def edit(name):
         with Recognizer.editing(tmp_path / "team") as team:
-            team.enroll_recordings({name: people[name][0]})
+            team.enroll(name, data / "librispeech/enroll" / name)
 
     names = list(people)[:4]
     with ThreadPoolExecutor(len(names)) as pool:

@@ -29,7 +29,7 @@ def write_parts(path, header, tensors):
 
 @pytest.fixture(scope="module")
 def voice(voices):
-    return embed_clip(Recognizer().front_end, Clip(str(voices / "who.wav")))
+    return embed_clip(Recognizer(features="mfcc").front_end, Clip(str(voices / "who.wav")))
 
 
 @settings(FUZZ, max_examples=8)
@@ -40,12 +40,12 @@ def test_saving_and_loading_changes_nothing(build, people, probes, tmp_path_fact
     team.save(first)
     loaded = Recognizer.load(first)
     loaded.save(second)
-    assert loaded.judge(probes[0]) == team.judge(probes[0])
+    assert loaded.scorer.judge(probes[0]) == team.judge(probes[0])
     assert first.read_bytes() == second.read_bytes()
 
 
 def test_a_recognizer_survives_pickling(team, voice):
-    assert pickle.loads(pickle.dumps(team)).judge([voice]) == team.judge([voice])
+    assert pickle.loads(pickle.dumps(team)).scorer.judge([voice]) == team.judge([voice])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
@@ -54,10 +54,6 @@ def test_only_the_owner_can_read_a_model_and_a_link_is_kept(team, tmp_path):
     team.save(tmp_path / "link")
     assert (tmp_path / "team").stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "link").is_symlink()
-
-
-def test_a_model_holds_no_path_of_its_audio(demo_model):
-    assert b".wav" not in demo_model.read_bytes()
 
 
 def test_a_missing_model_says_how_to_make_one(tmp_path):
@@ -111,9 +107,14 @@ def test_an_endlessly_nested_header_is_damage(tmp_path):
 
 
 def test_removing_leaves_nothing_of_the_person_in_the_folder(model):
-    ada = Recognizer.load(model).model.speakers[0]
+    (first,) = Recognizer.load(model).recordings("ada")
     model.with_name(f".{model.name}.draft").write_bytes(model.read_bytes())  # As a kill leaves it.
-    traces = [b'"ada', ada.vectors[0].tobytes(), ada.recordings[0].contour.tobytes()]
+    traces = [
+        b'"ada',
+        first.embeddings[0].tobytes(),
+        first.fingerprint.contour.tobytes(),
+        b"ada.wav",
+    ]
     assert all(trace in model.read_bytes() for trace in traces)
     with Recognizer.editing(model) as team:
         team.remove("ada")
@@ -130,7 +131,9 @@ def test_changed_bytes_are_refused_or_harmless(demo_model, voice, tmp_path_facto
     path = tmp_path_factory.getbasetemp() / "fuzzed"
     path.write_bytes(content)
     with contextlib.suppress(ModelError):
-        assert Recognizer.load(path).judge([voice]) == Recognizer.load(demo_model).judge([voice])
+        assert Recognizer.load(path).scorer.judge([voice]) == Recognizer.load(demo_model).judge(
+            [voice]
+        )
 
 
 @FUZZ
@@ -141,7 +144,14 @@ def test_a_malformed_model_gives_a_verdict_or_our_error(
     header, tensors = layout.pack(store.read(demo_model))
     part = choice.draw(
         st.sampled_from(
-            [header, header["settings"], header["tuning"], header["speakers"][0], tensors]
+            [
+                header,
+                tensors,
+                *(header[key] for key in ("settings", "tuning", "calibration")),
+                speaker := header["speakers"][0],
+                speaker["recordings"][0],
+                speaker["recordings"][0]["clip"],
+            ]
         )
     )
     key = choice.draw(st.sampled_from(sorted(part)))
@@ -155,6 +165,6 @@ def test_a_malformed_model_gives_a_verdict_or_our_error(
     write_parts(path, header, tensors)
     with contextlib.suppress(SpeakerIdError):
         team = Recognizer.load(path)
-        (verdict,) = team.judge([voice])
+        (verdict,) = team.scorer.judge([voice])
         assert 0 <= verdict.score <= 1
         team.rename(team.speakers[0], "zed")

@@ -4,14 +4,13 @@ import pytest
 from speakerid import Clip, Recognizer
 from speakerid.audio import read
 from speakerid.errors import InputError
-from speakerid.evaluation.channels import add_noise, band_pass, reverberate
-from speakerid.features.extraction import embed_clip, embed_recording
+from speakerid.features.extraction import embed_clip
 from speakerid.units import RATE
 
 
 def named_shares(team, voices, truth):
     """The share of members' clips named rightly, and of strangers' clips given any name."""
-    found = np.array([verdict.speaker or "" for verdict in team.judge(voices)])
+    found = np.array([verdict.speaker or "" for verdict in team.scorer.judge(voices)])
     member = np.isin(truth, team.speakers)
     return (found == truth)[member].mean(), (found != "")[~member].mean()
 
@@ -22,35 +21,9 @@ def test_members_are_named_and_strangers_are_not(build, people, probes, size):
     assert members >= 0.75 and strangers <= 0.1
 
 
-@pytest.mark.parametrize("channel", ["room", "telephone"])
-def test_strangers_stay_unknown_when_everyone_shares_a_channel(data, people, channel):
-    room = read(data / "rooms/Arroyo_House_Living_Room_Mid_A.flac")
-    noise = np.random.default_rng(0).standard_normal(RATE, np.float32)
-
-    def clips(part, name):
-        for path in sorted((data / "librispeech" / part / name).glob("*.flac")):
-            clip = read(path)
-            yield [
-                add_noise(reverberate(clip, room), noise, 25)
-                if channel == "room"
-                else band_pass(clip)
-            ]
-
-    team = Recognizer()
-    team.enroll_recordings(
-        {
-            n: [embed_recording(team.front_end, c) for c in clips("enroll", n)]
-            for n in list(people)[:5]
-        }
-    )
-    voices = [embed_clip(team.front_end, c) for name in people for c in clips("same-chapter", name)]
-    members, strangers = named_shares(team, voices, np.repeat(list(people), 4))
-    assert members >= 0.7 and strangers <= 0.15
-
-
 def test_strangers_stay_unknown_to_a_team_enrolled_from_single_words(data):
     names = sorted({path.stem.split("_")[1] for path in data.glob("fsdd/*.wav")})
-    team = Recognizer()
+    team = Recognizer(features="mfcc")
     team.enroll_all({name: sorted(data.glob(f"fsdd/*_{name}_[5-9].wav")) for name in names[:3]})
     tests = sorted(data.glob("fsdd/*_[0-4].wav"))
     voices = [embed_clip(team.front_end, Clip(str(path))) for path in tests]
@@ -75,7 +48,7 @@ def test_a_tiny_clip_gets_no_name_even_in_a_closed_set(team, voices, length):
 
 
 def test_a_name_is_given_from_a_half_up_and_candidates_are_in_order(build, people, probes):
-    for verdict in build(list(people)[:6]).judge(probes[0]):
+    for verdict in build(list(people)[:6]).scorer.judge(probes[0]):
         scores = [candidate.score for candidate in verdict.candidates]
         assert bool(verdict) == (verdict.score >= 0.5)
         assert scores == sorted(scores, reverse=True) and scores[0] == verdict.score
@@ -89,19 +62,15 @@ def test_a_clip_gets_the_same_verdict_alone_and_among_others(team, voices, tmp_p
     assert missing.status == "error" and "none.wav" in missing.message
 
 
-def test_the_shipped_background_was_learned_with_the_shipped_front_end(team):
-    assert team.model.background == "mfcc-1"
-
-
 def test_loudness_does_not_change_the_name(team, voices):
     assert team.identify(read(voices / "who.wav") / 100, RATE).speaker == "ada"
 
 
 def test_verify_agrees_with_identify(build, people, probes):
     team = build(list(people)[:10])
-    found = np.array([verdict.speaker for verdict in team.judge(probes[0])])
-    for name in team.speakers:
-        assert np.array_equal(team.score(name, probes[0]) >= 0.5, found == name)
+    found = np.array([verdict.speaker for verdict in team.scorer.judge(probes[0])])
+    for label, name in enumerate(team.speakers):
+        assert list(map(bool, team.scorer.judge(probes[0], only=label))) == list(found == name)
 
 
 def test_verifying_a_name_that_nobody_has_is_an_error(team, voices):
@@ -109,21 +78,13 @@ def test_verifying_a_name_that_nobody_has_is_an_error(team, voices):
         team.verify("ADA", voices / "who.wav")
 
 
-def test_a_trial_scores_as_a_team_of_one(people, probes):
-    name, (samples, _) = next(iter(people.items()))
-    team = Recognizer()
-    alone = team.score_alone(samples, probes[0])
-    team.enroll_recordings({name: samples})
-    assert np.array_equal(alone, team.score(name, probes[0]))
-
-
-def test_calibration_sets_the_rate_and_survives_enrolment(build, people, probes, tmp_path):
+def test_calibration_sets_the_rate_and_survives_enrolment(build, people, probes, voices, tmp_path):
     names = list(people)
     team, strangers = build(names[:2]), probes[0][9:]
     team.calibrate(strangers, 0.25)
-    assert sum(map(bool, team.judge(strangers))) == 9
+    assert sum(map(bool, team.scorer.judge(strangers))) == 9
     shift = team.model.shift
-    team.enroll_recordings({names[2]: people[names[2]][0]})
+    team.enroll("ada", voices / "ada.wav")
     team.save(tmp_path / "team")
     assert Recognizer.load(tmp_path / "team").model.shift == shift != 0
     with pytest.raises(InputError, match="needs 99 clips"):

@@ -10,8 +10,6 @@ from speakerid import Recognizer
 from speakerid.audio import read
 from speakerid.units import RATE
 
-pytest.importorskip("onnxruntime", reason="needs the extra 'neural'")
-
 ADA, BEN, STRANGER = "1462", "174", "1272"
 
 
@@ -38,10 +36,6 @@ def neural_model(data, tmp_path_factory):
 @pytest.fixture(scope="module")
 def neural(data, neural_model):
     return Recognizer.load(neural_model, encoder=data / "models" / "campplus.onnx")
-
-
-def test_the_encoder_is_known_whatever_its_file_is_called(neural):
-    assert neural.model.background == "campplus-1"
 
 
 def test_a_saved_neural_team_tells_members_from_a_stranger(neural, said):

@@ -4,11 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
-from scripts.benchmarks.speech import channels, detect, meeting_shares, share_kept, speech_seconds
+from scripts.benchmarks.vad import channels, detect, meeting_shares, share_kept, speech_seconds
 from speakerid import demo
 from speakerid.audio import read
+from speakerid.features.extraction import Extractor, Steps, whole_steps
 from speakerid.features.mfcc import Cepstra
 from speakerid.features.vad import VAD, WEIGHTS
+from speakerid.features.weights import FOLDER
 from speakerid.recognition.scoring import LEAST_SPEECH
 from speakerid.units import RATE, STEP
 
@@ -93,4 +95,21 @@ def test_flags_do_not_depend_on_the_cut(talk, cuts):
 
 
 def test_the_weights_stay_small():
-    assert WEIGHTS.stat().st_size < 150_000
+    assert (FOLDER / f"{WEIGHTS.name}.safetensors").stat().st_size < 150_000
+
+
+def test_clear_words_are_speech(data):
+    assert np.mean(speech_seconds(data, "voices/words/test/*/*") < LEAST_SPEECH) <= 0.04
+
+
+@pytest.mark.parametrize(
+    ("flagged", "kept"),
+    [([5], [5]), ([3, 7], [3, 7]), ([5, 6], [3, 4, 5, 6, 7]), ([0, 1], [0, 1, 2])],
+)
+@pytest.mark.parametrize("batch", [1, 4, 10])
+def test_only_two_flags_in_a_row_get_margins(talk, monkeypatch, flagged, kept, batch):
+    flags = iter(np.isin(np.arange(10), flagged))
+    monkeypatch.setattr(VAD, "push", lambda _, x, __: np.fromiter(flags, bool, len(x) // STEP))
+    extractor, sound = Extractor(None), talk[: 10 * STEP] + np.float32(1e-3 * HISS[: 10 * STEP])
+    steps = [*map(extractor.push, whole_steps([sound], batch)), *extractor.finish()]
+    assert np.flatnonzero(Steps.join(steps).speech).tolist() == kept

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy import ndimage, signal
 
 from scripts.learning.augment import random_channel, random_equaliser
-from scripts.learning.speech_sounds import SOUNDS, log_uniform, scatter, unit_power
+from scripts.learning.sounds import SOUNDS, log_uniform, scatter, unit_power
 from speakerid.evaluation.channels import add_noise
 from speakerid.features.mfcc import HOP, Cepstra
 from speakerid.features.voicing import WINDOW, voicing
@@ -31,6 +31,7 @@ class Material:
     """The recordings that scenes are made of."""
 
     utterances: Sequence[Floats]
+    words: Sequence[Floats]
     noises: Sequence[Floats]
     rooms: Sequence[Floats]
 
@@ -70,9 +71,11 @@ def label_frames(clean: Floats) -> np.ndarray:
 def _talk(rng: Generator, material: Material) -> tuple[Floats, np.ndarray]:
     samples = _voice(rng, material)
     kind = rng.random()
-    if kind < 0.35:
+    if kind < 0.3:
+        samples = _single_words(rng, material)
+    elif kind < 0.5:
         samples = _words(rng, samples)
-    elif kind < 0.45:
+    elif kind < 0.58:
         samples = add_noise(samples, _voice(rng, material), rng.uniform(0, 12))
     labels = label_frames(samples)
     if rng.random() < 0.25:
@@ -91,6 +94,16 @@ def _voice(rng: Generator, material: Material) -> Floats:
     """An excerpt, at speeds that reach from a deep voice to a child's."""
     speed = log_uniform(rng, 0.8, 1.35) if rng.random() < 0.5 else 1
     return unit_power(_excerpt(rng, _pick(rng, material.utterances), speed))
+
+
+def _single_words(rng: Generator, material: Material) -> Floats:
+    """Words as people say them into their own microphones."""
+    speed = log_uniform(rng, 0.85, 1.25) if rng.random() < 0.3 else 1
+
+    def word() -> Floats:
+        return _at_speed(_pick(rng, material.words), speed)
+
+    return unit_power(scatter(rng, _LENGTH, word, log_uniform(rng, 0.2, 1.2)))
 
 
 def _words(rng: Generator, speech: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Learn the speech detector's weights: ``python -m scripts.learning.speech``. Needs PyTorch."""
+"""Learn the VAD's weights: ``python -m scripts.learning.vad FILE``. Needs PyTorch."""
 
 import argparse
 
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scripts.learning import sources
-from scripts.learning.speech_scenes import FRAMES, OTHER, PAUSE, SPEECH, Material, scene
+from scripts.learning.vad_scenes import FRAMES, OTHER, PAUSE, SPEECH, Material, scene
 from speakerid.features.mfcc import COEFFICIENTS, FRAMES_PER_STEP, LEAD_FRAMES
 from speakerid.features.vad import (
     COLUMNS,
@@ -17,7 +17,6 @@ from speakerid.features.vad import (
     FRAMES_PER_WINDOW,
     LAYERS,
     PEAK_FALL,
-    WEIGHTS,
 )
 
 WIDTHS = (COLUMNS, 40, 64, 56, 48)
@@ -65,7 +64,10 @@ class Network(nn.Module):
 def make_scenes(count: int) -> tuple[Tensor, Tensor]:
     """The frames and labels of scenes, of which every second has speech."""
     rng = np.random.default_rng(0)
-    material = Material(sources.background(), sources.noises(), sources.rooms())
+    talks = sources.train("commonvoice", most=500) | sources.train("speechocean", most=80)
+    utterances = sources.background() + [np.concatenate(clips) for clips in talks.values()]
+    words = [word for clips in sources.train("commands").values() for word in clips]
+    material = Material(utterances, words, sources.noises(), sources.rooms())
     frames = np.empty((count, FRAMES, COLUMNS), np.float16)
     labels = np.empty((count, FRAMES), np.int8)
     for index in range(count):
@@ -125,14 +127,14 @@ def learn(frames: Tensor, labels: Tensor, updates: int) -> Network:
 def main(argv: list[str] | None = None) -> None:
     """Make scenes, learn from them, and write the weights."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=24_000)
-    parser.add_argument("--updates", type=int, default=12_000)
-    parser.add_argument("--output", default=WEIGHTS)
+    parser.add_argument("--scenes", type=int, default=20_000)
+    parser.add_argument("--updates", type=int, default=10_000)
+    parser.add_argument("output", type=sources.new_file, help="a new file for the weights")
     options = parser.parse_args(argv)
     torch.set_num_threads(1)
     network = learn(*make_scenes(options.scenes), options.updates)
-    credit = "Learned from LibriSpeech (CC BY 4.0), ESC-10 (CC BY 3.0) and IR-Library (MIT)"
-    save_file(network.arrays(), options.output, {"credit": credit})
+    data = "background/, train/, noise/ folds 1 and 2, six of rooms/"
+    save_file(network.arrays(), options.output, sources.provenance("vad", data, seed=0))
     print(f"Wrote {options.output}")
 
 

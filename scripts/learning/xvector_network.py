@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scripts.learning.voice_examples import WARPS, Examples
+from scripts.learning.xvector_examples import WARPS, Examples
 from speakerid.features.convolution import LayerShape
 from speakerid.features.mfcc import COEFFICIENTS
 from speakerid.features.xvector import LARGEST_RISE, LAYERS, VARIANCE_FLOOR

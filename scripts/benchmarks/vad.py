@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scripts.benchmarks.harness import DATA, Report, parser
-from scripts.learning.speech_scenes import SPEECH, label_frames
+from scripts.learning.vad_scenes import SPEECH, label_frames
 from speakerid.audio import read
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
 from speakerid.evaluation.corpora.rttm import read_rttm
@@ -72,10 +72,10 @@ def speech_seconds(data: Path, pattern: str) -> NDArray[np.float64]:
 def main(argv: list[str] | None = None) -> None:
     """Print the table."""
     options = parser(__doc__).parse_args(argv)
-    report = Report("Embedding detection", options.json)
+    report = Report("VAD", options.json)
     paths = sorted(DATA.glob("librispeech/same-chapter/*/*.flac"))[:: 40 if options.quick else 2]
     clips = [read(str(path)) for path in paths]
-    rows = {f"Embedding kept: {name}": share_kept(clips, hear) for name, hear in channels(DATA)}
+    rows = {f"Speech kept: {name}": share_kept(clips, hear) for name, hear in channels(DATA)}
     rows["Meetings: flagged inside turns"], rows["Meetings: outside"] = meeting_shares(DATA)
     digits = speech_seconds(DATA, "fsdd/*_[0-4].wav")
     rows["Digits with enough speech to score"] = np.mean(digits >= LEAST_SPEECH)

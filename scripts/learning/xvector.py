@@ -1,4 +1,4 @@
-"""Learn speakerid/features/data/voice-1.safetensors: python -m scripts.learning.voice
+"""Learn speakerid/features/data/voice-1.safetensors: python -m scripts.learning.xvector
 
 A network learns to tell voices apart, from the background speakers alone. Its training head is
 then dropped for a linear discriminant of the pooled statistics, which does better on new speakers.
@@ -14,8 +14,8 @@ from numpy.random import Generator
 from safetensors.numpy import save
 from scipy import linalg
 
-from scripts.learning.voice_examples import WARPS, Examples, make_examples
-from scripts.learning.voice_network import Network, learn
+from scripts.learning.xvector_examples import WARPS, Examples, make_examples
+from scripts.learning.xvector_network import Network, learn
 from speakerid.features.xvector import WEIGHTS
 
 COLUMNS = 512

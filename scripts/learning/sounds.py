@@ -163,6 +163,21 @@ def music(rng: Generator, length: int) -> Floats:
     return unit_power(sum(part() for _ in range(rng.integers(1, 4))) + drums)
 
 
+def chords(rng: Generator, length: int) -> Floats:
+    """A loop of a few held or plucked chords, as behind a podcast or an advertisement."""
+    root, slope = log_uniform(rng, 80, 500), rng.choice([rng.uniform(0.6, 2.5), 8])
+    size, decay = int(log_uniform(rng, 0.2, 2) * RATE), rng.choice([0, rng.uniform(1, 8)])
+
+    def chord() -> Floats:
+        notes = rng.integers(12) + np.cumsum(rng.integers(3, 6, rng.integers(2, 5)))
+        tones = (_harmonics(rng, np.full(size, root * 2 ** (note / 12)), slope) for note in notes)
+        return sum(tones) * np.exp(-decay * np.arange(size) / RATE)
+
+    return unit_power(
+        np.resize(np.concatenate([chord() for _ in range(rng.integers(1, 6))]), length)
+    )
+
+
 def bursts(rng: Generator, length: int) -> Floats:
     """Clicks, knocks, steps, coughs and rustles."""
     seconds = log_uniform(rng, 0.002, 0.6)

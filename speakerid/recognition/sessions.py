@@ -1,0 +1,59 @@
+"""A team's sessions as the calibration sees them: a centroid and a few measures for each."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from speakerid.features.extraction import unit
+from speakerid.recognition.speaker import Speaker
+from speakerid.units import Floats
+
+_SHORTEST_WINDOW = 1.5
+"""Seconds. Windows that overlap, as those of model format 1 do, are worth no more than such."""
+
+
+class Sessions(NamedTuple):
+    """A row for each session. A speaker with several first has a row for all of them together.
+
+    ``within`` is the mean cosine between two windows of the session.
+    """
+
+    centroid: Floats
+    seconds: Floats
+    within: Floats
+    acoustics: Floats
+
+
+def team_sessions(
+    speakers: Sequence[Speaker], project: Callable[[Floats], Floats], usual_within: float
+) -> tuple[Sessions, NDArray[np.intp]]:
+    """The sessions, and each speaker's rows among them: (speakers, most), the last repeated."""
+    own = [_sessions(speaker, project, usual_within) for speaker in speakers]
+    counts = np.array([[len(one.seconds)] for one in own])
+    rows = counts.cumsum(axis=0) - counts + np.minimum(np.arange(counts.max()), counts - 1)
+    joined = Sessions(*(np.concatenate(c, dtype=np.float32) for c in zip(*own, strict=True)))
+    return joined._replace(centroid=unit(joined.centroid)), rows
+
+
+def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: float) -> Sessions:
+    recordings = speaker.recordings
+    counts = [len(one.embeddings) for one in recordings]
+    seconds = np.repeat([one.speech_seconds / len(one.embeddings) for one in recordings], counts)
+    acoustics = np.repeat([one.acoustics for one in recordings], counts, axis=0)
+    shares = (speaker.sessions == np.flatnonzero(np.bincount(speaker.sessions))[:, None]) * seconds
+    totals = shares.sum(axis=1)
+    shares /= totals[:, None]
+    means = shares @ project(speaker.embeddings)
+    clips = sum(len(one.fingerprints) for one in recordings)
+    windows = np.minimum(1 / np.vecdot(shares, shares), clips + totals / _SHORTEST_WINDOW)
+    # A window's cosine with itself says nothing, so the usual value takes its place.
+    within = np.vecdot(means, means) - (1 - usual) / windows
+    known = shares * acoustics.any(axis=1)
+    rows = Sessions(means, totals, within, known @ acoustics / (known.sum(axis=1)[:, None] + 1e-12))
+    if len(totals) == 1:
+        return rows
+    together = Sessions(*(totals @ column / totals.sum() for column in rows))
+    together = together._replace(seconds=totals.sum())
+    return Sessions(*(np.concatenate([[a], b]) for a, b in zip(together, rows, strict=True)))
