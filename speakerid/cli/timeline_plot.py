@@ -14,13 +14,17 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from speakerid import Turn
-from speakerid.audio import decode, rechunk
+from speakerid.audio import Clip, MemoryClip, decode, rechunk
 from speakerid.cli.turns import clock, who
 from speakerid.errors import InputError
 from speakerid.features.mfcc import FRAME, HOP, Framer, power_spectra
+from speakerid.files import replacing
 from speakerid.names import printable
+from speakerid.recognition.sources import start_of
 from speakerid.units import RATE, Floats
+
+Span = tuple[float, float, str | None]
+"""A turn's start, end and label; None is a stranger."""
 
 MAX_COLUMNS = 2048
 MAX_ROWS = 30
@@ -43,22 +47,23 @@ def check_path(path: Path) -> None:
         raise InputError(f"There is no folder {path.parent} for the plot: make it first.")
 
 
-def save_plot(audio: str, turns: Sequence[Turn], path: Path) -> None:
+def save_plot(title: str, audio: Clip | MemoryClip, turns: Sequence[Span], path: Path) -> None:
     """Draw the spectrogram with a row of turns for each speaker below it."""
     installed = [font for font in _WIDER_FONTS if font in fontManager.get_font_names()]
     fonts = rc_context({"font.family": ["DejaVu Sans", *installed], "svg.fonttype": "none"})
-    with fonts, warnings.catch_warnings():
+    with fonts, warnings.catch_warnings(), replacing(path) as file:
         # A letter that no font has is drawn as a box, which is all that the warning says.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        _figure(audio, _rows(turns)).savefig(path, dpi=120)
+        _figure(title, audio, _rows(turns)).savefig(file, format=path.suffix[1:].lower(), dpi=120)
 
 
-def _figure(audio: str, rows: dict[str | None, list[Turn]]) -> Figure:
+def _figure(title: str, audio: Clip | MemoryClip, rows: dict[str | None, list[Span]]) -> Figure:
     lower = 0.3 * max(len(rows), 2)
     figure = Figure(figsize=(12, 3.8 + lower), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, lower))
-    _draw_spectrogram(above, *spectrogram(decode(audio)))
-    above.set_title(printable(Path(audio).name), parse_math=False)
+    blocks = decode(audio) if isinstance(audio, Clip) else audio
+    _draw_spectrogram(above, *spectrogram(blocks), start_of(audio))
+    above.set_title(printable(title), parse_math=False)
     _draw_turns(below, rows)
     return figure
 
@@ -84,10 +89,10 @@ def spectrogram(blocks: Iterable[Floats]) -> tuple[Floats, float]:
     return columns[:count].T / np.float32(width), count * width * HOP / RATE
 
 
-def _draw_spectrogram(axes: Axes, powers: Floats, seconds: float) -> None:
+def _draw_spectrogram(axes: Axes, powers: Floats, seconds: float, start: float) -> None:
     librosa.display.specshow(
         10 * np.log10(powers / (powers.max() or 1) + 1e-12),
-        x_coords=(np.arange(powers.shape[1]) + 0.5) * seconds / powers.shape[1],
+        x_coords=start + (np.arange(powers.shape[1]) + 0.5) * seconds / powers.shape[1],
         x_axis="s",
         y_axis="mel",
         sr=RATE,
@@ -99,24 +104,24 @@ def _draw_spectrogram(axes: Axes, powers: Floats, seconds: float) -> None:
     axes.set_xlabel("")
 
 
-def _rows(turns: Sequence[Turn]) -> dict[str | None, list[Turn]]:
+def _rows(turns: Sequence[Span]) -> dict[str | None, list[Span]]:
     """The turns by speaker, with those who spoke longest first; "" stands for all the rest."""
     seconds: Counter[str | None] = Counter()
+    for start, end, label in turns:
+        seconds[label] += round(10 * (end - start))
+    rows: dict[str | None, list[Span]] = {name: [] for name, _ in seconds.most_common(MAX_ROWS)}
     for turn in turns:
-        seconds[turn.speaker] += round(10 * (turn.end - turn.start))
-    rows: dict[str | None, list[Turn]] = {name: [] for name, _ in seconds.most_common(MAX_ROWS)}
-    for turn in turns:
-        rows.setdefault(turn.speaker if turn.speaker in rows else "", []).append(turn)
+        rows.setdefault(turn[2] if turn[2] in rows else "", []).append(turn)
     return rows
 
 
-def _draw_turns(axes: Axes, rows: dict[str | None, list[Turn]]) -> None:
+def _draw_turns(axes: Axes, rows: dict[str | None, list[Span]]) -> None:
     for row, (speaker, turns) in enumerate(rows.items()):
-        spans = [(turn.start, turn.end - turn.start) for turn in turns]
+        spans = [(start, end - start) for start, end, _ in turns]
         axes.broken_barh(spans, (row - 0.35, 0.7), color=f"C{row % 7}" if speaker else "0.6")
     axes.set_yticks(range(len(rows)), [_label(speaker) for speaker in rows], parse_math=False)
     axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
-    seconds = axes.get_xlim()[1]
+    seconds = np.ptp(axes.get_xlim())
     tick = next((tick for tick in _TICKS if seconds <= 12 * tick), 3600 * (seconds // 21_600))
     axes.xaxis.set_major_locator(MultipleLocator(tick))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: clock(at, 1 if tick < 1 else 0)))

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pyannote.database.util import load_rttm
 
-from speakerid import Recognizer, Turn
-from speakerid.cli.timeline import rttm_fields
+from speakerid import Clip, Recognizer
 from speakerid.cli.timeline_plot import MAX_COLUMNS, MAX_ROWS, save_plot, spectrogram
+from speakerid.diarization.formats import rttm_fields
 
 HARD_NAMES = ["Ada L", "Ada_L", "NA", "None", "<NA>", '"x', "007", "李\u3000雷", "unknown", "#a"]
 
@@ -55,8 +55,8 @@ def test_plot_writes_a_picture_but_never_over_the_input(cli, model, voices, tmp_
 
 def test_names_are_plain_text_in_a_plot_and_a_crowd_shares_a_row(voices, tmp_path):
     names = [r"$\nonsense$", "<b>", "李雷", *(f"person {number}" for number in range(MAX_ROWS))]
-    turns = [Turn(index / 20, index / 20 + 0.1, name, 0.9) for index, name in enumerate(names)]
-    save_plot(str(voices / "who.wav"), turns, tmp_path / "a.svg")
+    turns = [(index / 20, index / 20 + 0.1, name) for index, name in enumerate(names)]
+    save_plot("who", Clip(str(voices / "who.wav")), turns, tmp_path / "a.svg")
     picture = (tmp_path / "a.svg").read_text("utf-8")
     assert r"$\nonsense$" in picture
     assert "<b>" not in picture
@@ -64,7 +64,7 @@ def test_names_are_plain_text_in_a_plot_and_a_crowd_shares_a_row(voices, tmp_pat
 
 
 def test_an_empty_recording_can_be_plotted(write_wav, tmp_path):
-    save_plot(str(write_wav(tmp_path / "a.wav", np.zeros(0))), [], tmp_path / "a.png")
+    save_plot("a", Clip(str(write_wav(tmp_path / "a.wav", np.zeros(0)))), [], tmp_path / "a.png")
     assert (tmp_path / "a.png").stat().st_size
 
 
