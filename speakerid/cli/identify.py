@@ -56,7 +56,13 @@ def identify(
         common.check_output(plot, model)
     ctx.exit(
         show_timeline(
-            team, files, as_json=as_json, as_rttm=as_rttm, plot=plot, closed_set=closed_set
+            team,
+            files,
+            as_json=as_json,
+            as_rttm=as_rttm,
+            plot=plot,
+            closed_set=closed_set,
+            part=part,
         )
     )
 

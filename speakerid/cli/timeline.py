@@ -123,7 +123,7 @@ def show_timeline(
     as_rttm: bool,
     plot: Path | None,
     closed_set: bool,
-    part: common.Part = common.Part(),  # noqa: B008 (frozen)
+    part: common.Part,
 ) -> int:
     """Print the turns of each file and return the exit code; a bad file is told in its place."""
     if plot:
