@@ -1,6 +1,7 @@
 """The audio of the accuracy protocols: speakers, rooms and noises that nothing was fitted to."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -16,7 +17,6 @@ from speakerid.units import RATE, Floats
 
 Channel = Callable[[Floats], Floats]
 
-VOICES = ("adults", "children", "words", "web", "phrase")
 ROOM = "Hotel_Room_1_XY_Balloon"
 """The room of the Voices protocol."""
 BAD_LINE_SPEAKERS = 20
@@ -28,8 +28,8 @@ def held_out(folder: str = "librispeech") -> list[str]:
     return sorted(p.name for p in (DATA / folder).glob("enroll/*/") if p.name not in fitted)
 
 
-def voices(name: str) -> SpeakerSet:
-    """One of ``VOICES``, whole."""
+def people(name: str) -> SpeakerSet:
+    """A set in ``voices/``, whole."""
     names = sorted(path.name for path in DATA.glob(f"voices/{name}/enroll/*/"))
     return SpeakerSet(*(sources.clips(f"voices/{name}/{p}", names) for p in ("enroll", "test")))
 
@@ -56,32 +56,29 @@ def room(name: str = ROOM) -> Channel:
     return in_room
 
 
-def shared_channels() -> dict[str, Channel]:
-    """The two channels of the Voices protocol."""
-    return {"room": room(), "telephone band": band_pass}
+def bad_line(name: str) -> SpeakerSet:
+    """Twenty readers, with every clip in one of ``BAD_LINES``."""
+    twenty = readers().only(readers().names[:BAD_LINE_SPEAKERS])
+    if name in _CODECS:
+        codec, rate, bits = _CODECS[name]
+        return twenty.through(partial(transcode, codec=codec, rate=rate, bits=bits))
+    make, decibels = _BACKGROUNDS[name]
+    return twenty.through(partial(add_noise, noise=make(), decibels=decibels))
 
 
-def bad_lines() -> dict[str, Channel]:
-    """The conditions of the Bad lines protocol."""
-    codecs = {
-        "PCM at 11,025 Hz": ("pcm_s16le", 11_025, 0),
-        "MP3 at 24 kb/s": ("libmp3lame", RATE, 24_000),
-        "MP3 at 16 kb/s": ("libmp3lame", RATE, 16_000),
-        "Opus at 8 kb/s": ("libopus", RATE, 8000),
-    }
-    backgrounds = {
-        "music": (_chords(), 10),
-        "rain": (read(DATA / "noise" / "rain-3-132852-A.ogg"), 10),
-        "waves": (read(DATA / "noise" / "sea_waves-3-144827-A.ogg"), 10),
-        "hum": (hum(50), 15),
-    }
-    return {
-        name: partial(transcode, codec=codec, rate=rate, bits=bits)
-        for name, (codec, rate, bits) in codecs.items()
-    } | {
-        name: partial(add_noise, noise=noise, decibels=decibels)
-        for name, (noise, decibels) in backgrounds.items()
-    }
+def quarters() -> SpeakerSet:
+    """The readers, each with their audio to enrol in four equal parts."""
+    parts = {n: np.array_split(np.concatenate(own), 4) for n, own in readers().enroll.items()}
+    return SpeakerSet(parts, {})
+
+
+def digits() -> SpeakerSet:
+    """Single digits at 8 kHz: takes 5 to 9 to enrol, and 0 to 4 to test."""
+    enroll, test = defaultdict(list), defaultdict(list)
+    for path in sorted(DATA.glob("fsdd/*.wav")):
+        _, name, take = path.stem.split("_")
+        (enroll if int(take) >= 5 else test)[name].append(read(path))
+    return SpeakerSet(enroll, test)
 
 
 def noises() -> list[Floats]:
@@ -96,3 +93,32 @@ def _chords() -> Floats:
     orders = np.arange(1, 7)[:, None, None, None]
     tones = np.sin(2 * np.pi * orders * 196 * 2 ** (chords[..., None] / 12) * time) / orders
     return (tones.sum(axis=(0, 2)) * np.exp(-3 * time)).ravel().astype(np.float32)
+
+
+_CODECS = {
+    "PCM at 11,025 Hz": ("pcm_s16le", 11_025, 0),
+    "MP3 at 24 kb/s": ("libmp3lame", RATE, 24_000),
+    "MP3 at 16 kb/s": ("libmp3lame", RATE, 16_000),
+    "Opus at 8 kb/s": ("libopus", RATE, 8000),
+}
+_BACKGROUNDS = {
+    "music": (_chords, 10),
+    "rain": (partial(read, DATA / "noise" / "rain-3-132852-A.ogg"), 10),
+    "waves": (partial(read, DATA / "noise" / "sea_waves-3-144827-A.ogg"), 10),
+    "hum": (partial(hum, 50), 15),
+}
+BAD_LINES = (*_CODECS, *_BACKGROUNDS)
+VOICES: dict[str, Callable[[], SpeakerSet]] = {
+    **{name: partial(people, name) for name in ("adults", "children", "words", "web", "phrase")},
+    "other chapters": partial(readers, "other-chapter"),
+    "room": lambda: readers().through(room()),
+    "telephone band": lambda: readers().through(band_pass),
+}
+SETS = VOICES | {
+    **{name: partial(bad_line, name) for name in BAD_LINES},
+    "same chapter": readers,
+    "quarters": quarters,
+    "quarters in the room": lambda: quarters().through(room()),
+    "digits": digits,
+}
+"""What makes each set's audio."""

@@ -1,7 +1,10 @@
 """Our two front ends and sherpa-onnx behind one small interface, and the speakers to report on."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from speakerid.audio import read
 from speakerid.features.extraction import embed_clip, embed_recording, unit
 from speakerid.parallel import attempt_all
 from speakerid.recognition.enrolment import enroll
+from speakerid.recognition.scoring import Scorer, unscored
 from speakerid.units import RATE, Floats
 
 ENCODER = DATA / "models" / "campplus.onnx"
@@ -33,13 +37,27 @@ class Ours:
     def embed(self, samples: Floats) -> Any:
         return embed_clip(self._empty.front_end, [samples])
 
-    def recognizer(self, members: Mapping[str, Sequence[Any]]) -> Recognizer:
-        return Recognizer.from_model(enroll(self._empty.model, members)[0])
+    def recognizer(self, members: Mapping[str, Sequence[Any]], **settings: str) -> Recognizer:
+        model = self._empty.model
+        model = replace(model, settings=model.settings.changed(settings))
+        return Recognizer.from_model(enroll(model, members)[0])
 
-    def team(self, members: Mapping[str, Sequence[Any]]) -> Namer:
-        team = self.recognizer(members)
-        return lambda voices, closed: [
-            v.speaker for v in team.scorer.judge(voices, closed_set=closed)
+    def team(self, members: Mapping[str, Sequence[Any]], **settings: str) -> Namer:
+        return self.namer(self.recognizer(members, **settings).scorer)
+
+    @staticmethod
+    def namer(scorer: Scorer) -> Namer:
+        return lambda clips, closed: [verdict.speaker for verdict in scorer.judge(clips, closed)]
+
+    def nearest_centroid(self, members: Mapping[str, Sequence[Any]]) -> Namer:
+        """A closed set without the SVMs: the cosine with the mean of all of a speaker's windows."""
+        speakers = self.recognizer(members).model.speakers
+        centroids = unit(np.array([one.embeddings.mean(axis=0) for one in speakers]))
+        return lambda clips, _: [
+            None
+            if unscored(one.speech_seconds) is not None
+            else speakers[(centroids @ one.vector).argmax()].name
+            for one in clips
         ]
 
 
@@ -49,8 +67,14 @@ class Sherpa:
     def __init__(self) -> None:
         import sherpa_onnx
 
-        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(ENCODER), num_threads=1)
-        self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+        # Its ONNX Runtime pools a last, shorter segment wrongly unless this flag is cleared.
+        cleared = ENCODER.read_bytes().replace(
+            b"count_include_pad\x18\x01", b"count_include_pad\x18\x00"
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, ENCODER.name)).write_bytes(cleared)
+            config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(path), num_threads=1)
+            self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
 
     def embed(self, samples: Floats) -> Floats:
         stream = self._extractor.create_stream()
@@ -62,9 +86,11 @@ class Sherpa:
 
     def team(self, members: Mapping[str, Sequence[Floats]]) -> Namer:
         names = list(members)
-        centres = unit(np.array([np.mean(vectors, axis=0) for vectors in members.values()]))
+        centres = unit(np.array([unit(np.array(own)).mean(axis=0) for own in members.values()]))
 
         def name(voices: Sequence[Floats], closed: bool) -> list[str | None]:
+            if not voices:
+                return []
             cosines = unit(np.array(voices)) @ centres.T
             return [names[row.argmax()] if closed or row.max() >= 0.6 else None for row in cosines]
 

@@ -7,11 +7,9 @@ Put the file in speakerid/data, and its name and SHA-256 in ``CALIBRATIONS``.
 """
 
 import argparse
-import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -20,7 +18,7 @@ from scipy.special import expit
 
 from scripts.learning import calibration_sets, sources
 from scripts.learning.calibration_trials import Cell, cells, scenes, speakers_of
-from scripts.learning.sets import SpeakerSet
+from scripts.learning.sets import SpeakerSet, cached
 from speakerid.blas import serial_blas
 from speakerid.features.extraction import embed
 from speakerid.features.frontend import FrontEnd, open_front_end
@@ -165,16 +163,6 @@ def cohort_vectors(front_end: FrontEnd) -> Floats:
     found = thread_map(lambda clips: [embed(front_end, [clip]) for clip in clips], audio)
     spoken = [own for own in found if min(one.speech_seconds for one in own) >= 1]
     return np.array([[one.vector for one in own] for own in spoken])
-
-
-def cached(path: Path | None, make: Callable[[], Any]) -> Any:
-    """What ``make`` gives, kept at ``path`` so that a new term needs no embedding again."""
-    if path and path.exists():
-        return pickle.loads(path.read_bytes())
-    made = make()
-    if path:
-        path.write_bytes(pickle.dumps(made))
-    return made
 
 
 @serial_blas()

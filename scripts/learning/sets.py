@@ -1,7 +1,9 @@
 """Sets of speakers with clips to enrol and clips to test, as audio and as embeddings."""
 
+import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from speakerid.blas import serial_blas
@@ -42,3 +44,13 @@ def map_clips(work: Callable[[Any], Any], clips: Clips) -> dict[str, list[Any]]:
     """The work's result on every clip, on every core."""
     results = iter(list(thread_map(work, [clip for group in clips.values() for clip in group])))
     return {name: [next(results) for _ in group] for name, group in clips.items()}
+
+
+def cached(path: Path | None, make: Callable[[], Any]) -> Any:
+    """What ``make`` gives, kept at ``path`` so that a new term needs no embedding again."""
+    if path and path.exists():
+        return pickle.loads(path.read_bytes())
+    made = make()
+    if path:
+        path.write_bytes(pickle.dumps(made))
+    return made
