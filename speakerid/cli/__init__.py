@@ -34,6 +34,7 @@ COMMANDS = {
     "rename": ("speakers:rename", "Give a speaker another name."),
     "devices": ("devices:devices", "List the microphones."),
     "export": ("export:export", "Write the SVMs in LIBSVM's format."),
+    "serve": ("serve:serve", "Start the web page and the HTTP service."),
     "demo": ("demo:demo", "Enrol and identify three synthetic voices."),
 }
 """Name: ("module:command" in this package, summary). A module loads only if its command runs."""

@@ -1,0 +1,1 @@
+"""The HTTP service and its page: a thin face of the library, as the command line is."""

@@ -1,0 +1,109 @@
+"""One request's place, uploads and work, which all end when its client leaves."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor
+from contextlib import AsyncExitStack
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends
+from fastapi.dependencies.models import Dependant
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect, Request
+
+from speakerid.server.bodies import read_body
+from speakerid.server.errors import ServiceError
+from speakerid.server.service import service_of
+
+Result = TypeVar("Result")
+
+
+class Job:
+    """A request that holds a place. ``seconds`` is how much of its audio has been decoded."""
+
+    def __init__(self, request: Request, pool: Executor, cleanup: AsyncExitStack) -> None:
+        service = service_of(request)
+        self.keeper, self.limits = service.keeper, service.limits
+        self.seconds = 0.0
+        self._request, self._pool, self._cleanup = request, pool, cleanup
+        self._abandoned = False
+
+    async def files(self) -> list[UploadFile]:
+        """One or more uploads of audio."""
+        found = await read_body(self._request, self.limits.upload_bytes, self.limits, self._cleanup)
+        if {field for field, _ in found} != {"file"}:
+            raise ServiceError(
+                "input", "The audio is missing: send it as the body, or as the form's field 'file'."
+            )
+        return [file for _, file in found]
+
+    async def texts(self, what: str, *fields: str) -> list[bytes]:
+        """The small uploads in exactly these fields."""
+        found = await read_body(self._request, self.limits.text_bytes, self.limits, self._cleanup)
+        if sorted(field for field, _ in found) != sorted(fields):
+            raise ServiceError("input", f"The request's body is not as expected: send {what}.")
+        return [await dict(found)[field].read() for field in fields]
+
+    def start(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Hand work to a thread. The place and the uploads are kept until it is over."""
+        submitted = self._pool.submit(work)
+        future = asyncio.wrap_future(submitted)
+
+        async def finish() -> None:
+            self._abandoned = True
+            submitted.cancel()
+            outcome = asyncio.gather(future, return_exceptions=True)
+            if (task := asyncio.current_task()) and not task.cancelling():  # Else we are stopping.
+                await outcome
+
+        self._cleanup.push_async_callback(finish)
+        return future
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """The result of work on a thread, unless the client leaves first."""
+        future, gone = self.start(work), asyncio.create_task(self._disconnection())
+        either: list[asyncio.Future[Any]] = [future, gone]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+        if not future.done():
+            raise ClientDisconnect
+        return future.result()
+
+    def check(self) -> None:
+        """For the worker thread: raise if nobody waits for the result."""
+        if self._abandoned:
+            raise ClientDisconnect
+
+    async def _disconnection(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+
+
+def _parameters(dependant: Dependant) -> set[str]:
+    own = {field.alias for field in (*dependant.query_params, *dependant.path_params)}
+    return own.union(*map(_parameters, dependant.dependencies))
+
+
+def _check_query(request: Request) -> None:
+    """A misspelt ``recording`` must not remove the whole speaker."""
+    if unknown := request.query_params.keys() - _parameters(request.scope["route"].dependant):
+        raise ServiceError(
+            "input", f"There is no parameter {min(unknown)!r} here: /openapi.json lists them."
+        )
+
+
+def _job(changes: bool) -> Callable[[Request], AsyncIterator[Job]]:
+    async def job(request: Request) -> AsyncIterator[Job]:
+        _check_query(request)
+        service = service_of(request)
+        async with AsyncExitStack() as cleanup:
+            pool = cleanup.enter_context((service.changes if changes else service.requests).take())
+            yield Job(request, pool, cleanup)
+
+    return job
+
+
+Reading = Annotated[Job, Depends(_job(changes=False))]
+Changing = Annotated[Job, Depends(_job(changes=True))]
