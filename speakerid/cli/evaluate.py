@@ -16,8 +16,9 @@ from speakerid.cli.progress import counting, progress
 from speakerid.cli.train import remembered_option, training_options
 from speakerid.errors import ModelError
 from speakerid.evaluation import report
-from speakerid.evaluation.corpora import read_corpus
-from speakerid.evaluation.corpora.rttm import read_rttm
+from speakerid.evaluation.corpora import check_units, read_corpus
+from speakerid.evaluation.corpora.rttm import Meeting, read_rttm
+from speakerid.evaluation.meetings import evaluate_meetings
 from speakerid.evaluation.corpora.trials import audio_finder, read_trials
 from speakerid.evaluation.folds import evaluate_folds
 from speakerid.evaluation.outcomes import UNREADABLE
@@ -74,7 +75,7 @@ class _Job:
 @click.option("--scheduler", metavar="ADDRESS", help="Read the files on this Dask cluster.")
 @common.json_option
 @training_options
-@remembered_option("features", click.Choice(FRONT_ENDS), "The front end for --folds or --trials.")
+@remembered_option("features", click.Choice(FRONT_ENDS), "The front end, where no saved model is scored.")
 @common.encoder_option
 @common.model_option
 @click.pass_context
@@ -89,23 +90,31 @@ def evaluate(
 ) -> None:
     """Score a labelled CORPUS: a folder, a manifest, a Kaldi folder or an RTTM file.
 
-    Speakers whom the model does not know are the strangers. The model is never changed.
+    Speakers whom the model does not know are the strangers. The model is never changed. RTTM
+    also gives the diarization error rate, which needs no model.
     """
     _check_usage(ctx.params)
     choices = {key: value for key in _TRAINING if (value := options.pop(key)) is not None}
     job = _Job(**options)
     check_outputs(folder, scores, [path for path in (job.corpus, job.trials, job.model) if path])
-    if job.folds or job.trials:
-        team = _blank(ctx, job, choices)
-    elif store.exists(job.model):
+    meetings = []
+    if job.corpus and not (job.folds or job.trials or job.pattern):
+        meetings = read_rttm(job.corpus)
+    if not (job.folds or job.trials) and store.exists(job.model):
         team = Recognizer.load(job.model, encoder=job.encoder)
+        if choices:
+            raise click.UsageError(
+                "A saved model is scored as it is: training options need --folds or --trials"
+            )
+    elif job.folds or job.trials or (meetings and not job.degrade):
+        team = _blank(ctx, job, choices)
     else:
         raise ModelError(
             f"There is no model at {job.model}: make one with 'speakerid enroll --corpus CORPUS', "
             "or add --folds 3 to train and test on this corpus."
         )
     with _workers(job.scheduler) as workers:
-        result = replace(_run(job, team, workers), settings=_settings(job, team))
+        result = replace(_run(job, team, meetings, workers), settings=_settings(job, team))
     show(result, as_json)
     if scores:
         write_scores(result, scores)
@@ -116,15 +125,12 @@ def evaluate(
 
 
 def _check_usage(given: dict[str, Any]) -> None:
-    training = any(given[key] is not None for key in _TRAINING)
     faults = {
         "Give a CORPUS, or --trials FILE": not (given["corpus"] or given["trials"]),
         "--trials goes with neither --folds nor --pattern": given["trials"]
         and (given["folds"] or given["pattern"]),
         "--scores works only with --trials": given["scores"] and not given["trials"],
         "--report-audio works only with --report": given["report_audio"] and not given["folder"],
-        "A saved model is scored as it is: training options need --folds or --trials": training
-        and not (given["folds"] or given["trials"]),
     }
     for message, found in faults.items():
         if found:
@@ -155,7 +161,7 @@ def _workers(scheduler: str | None) -> Iterator[Map]:
         yield counting(workers, update)
 
 
-def _run(job: _Job, team: Recognizer, workers: Map) -> Evaluation:
+def _run(job: _Job, team: Recognizer, meetings: list[Meeting], workers: Map) -> Evaluation:
     how: dict[str, Any] = {"workers": workers}
     if job.degrade:
         from speakerid.evaluation.degrade import parse_degradation  # Loads SciPy.
@@ -165,10 +171,13 @@ def _run(job: _Job, team: Recognizer, workers: Map) -> Evaluation:
         trials = read_trials(job.trials)
         return evaluate_trials(team, trials, audio_finder(job.corpus or job.trials.parent), **how)
     assert job.corpus is not None
+    if meetings and not (team.speakers or job.degrade):
+        ends = (replace(one.clip, end=max(turn.end for turn in one.turns) or None) for one in meetings if one.scored is None)
+        check_units(job.corpus, list(ends))
+        return evaluate_meetings(team, meetings, workers=workers)
     entries = read_corpus(job.corpus, pattern=job.pattern, known=team.speakers)
     if job.folds:
         return evaluate_folds(team, entries, job.folds, **how)
-    meetings = read_rttm(job.corpus) if job.pattern is None else []
     return evaluate_model(team, entries, meetings=meetings, **how)
 
 
@@ -180,7 +189,10 @@ def _settings(job: _Job, team: Recognizer) -> dict[str, object]:
     settings = asdict(model.settings)
     options = {"pattern": job.pattern, "folds": job.folds, "trials": job.trials}
     options |= {"encoder": team.front_end.settings.get("encoder")}
-    options |= settings if job.folds or job.trials else {"model": job.model}
+    if job.folds or job.trials:
+        options |= settings
+    else:
+        options |= {"model": job.model} if model.speakers else {"features": model.settings.features}
     words = ["speakerid", "evaluate", *([job.corpus] if job.corpus else [])]
     for name, value in [*options.items(), *(("degrade", text) for text in job.degrade)]:
         words += [] if value is None else [f"--{name}", value]

@@ -30,7 +30,7 @@ def calibrate_team(
     team: Recognizer, entries: Sequence[Entry], embeddings: Sequence[EmbeddingOrError], rate: float
 ) -> ThresholdFit:
     """Move the team's threshold so that ``rate`` of strangers like the corpus's would be named."""
-    before = list(judge_entries(team, entries, embeddings))
+    before = list(judge_entries(team.scorer, entries, embeddings))
     _check_labels(Summary(before), team.speakers)
     strangers = [
         embedding
@@ -38,7 +38,7 @@ def calibrate_team(
         if outcome.counted and outcome.member is None and isinstance(embedding, ClipEmbedding)
     ]
     team.calibrate(strangers, rate)
-    after = Summary(judge_entries(team, entries, embeddings))
+    after = Summary(judge_entries(team.scorer, entries, embeddings))
     skipped = [Skipped(o.status, o.entry.clip, o.message or "") for o in before if not o.counted]
     remarks = [*notes.on_aliases(before), *notes.on_skips(skip.cause for skip in skipped)]
     if not after.members:

@@ -18,6 +18,9 @@ from speakerid.evaluation.splits import MAX_FOLDS, FoldPlan, split_corpus
 from speakerid.evaluation.summary import Summary
 from speakerid.features.extraction import Recording, embed_recording
 from speakerid.parallel import Map, attempt_all, thread_map
+from speakerid.recognition import enrolment
+from speakerid.recognition.model import Model
+from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
@@ -32,7 +35,7 @@ def evaluate_folds(
     degradations: Sequence["Degradation"] = (),
     workers: Map = thread_map,
 ) -> Evaluation:
-    """Test each fold on a copy of the empty recognizer ``blank`` that enrolled the other folds."""
+    """Test each fold on a model of the others, with the settings of the empty ``blank``."""
     began = time.perf_counter()
     speakers = {entry.speaker for entry in entries}
     if not 2 <= count <= MAX_FOLDS:
@@ -46,8 +49,8 @@ def evaluate_folds(
         list(embed_clips(blank.front_end, clips, workers, d)) for d in (None, *degradations)
     ]
     outcomes: list[list[Outcome]] = [[] for _ in conditions]
-    for team, fold, tested, as_members in _rounds(blank, plan, recordings):
-        results = _test(team, plan, fold, tested, conditions, as_members)
+    for scorer, fold, tested, as_members in _rounds(blank.model, plan, recordings):
+        results = _test(scorer, plan, fold, tested, conditions, as_members)
         for so_far, new in zip(outcomes, results, strict=True):
             so_far += new
     degraded = zip(degradations, outcomes[1:], strict=True)
@@ -65,9 +68,9 @@ def evaluate_folds(
 
 
 def _rounds(
-    blank: Recognizer, plan: FoldPlan, recordings: Sequence[Recording | AudioError]
-) -> Iterator[tuple[Recognizer, int, list[int], bool]]:
-    """A team, its fold, the entries to test on it, and whether their speakers are members.
+    blank: Model, plan: FoldPlan, recordings: Sequence[Recording | AudioError]
+) -> Iterator[tuple[Scorer, int, list[int], bool]]:
+    """A team's scorer, its fold, the entries to test on it, and whether their speakers are members.
 
     Each speaker joins late in one fold, and is tested as a stranger before joining.
     """
@@ -79,17 +82,16 @@ def _rounds(
             if its_fold != fold and isinstance(one, Recording):
                 (late if late_in[entry.speaker] == fold else early)[entry.speaker].append(one)
         tested = [at for at, its_fold in enumerate(plan.folds) if its_fold == fold]
-        team = copy(blank)
-        team.enroll_recordings(early)
-        if team.speakers:
-            yield team, fold, [at for at in tested if plan.entries[at].speaker in late], False
-        team.enroll_recordings(late)
-        if not team.speakers:
+        model, _ = enrolment.enroll(blank, early, force=True)
+        if model.speakers:
+            yield Scorer(model), fold, [at for at in tested if plan.entries[at].speaker in late], False
+        model, _ = enrolment.enroll(model, late, force=True)
+        if not model.speakers:
             raise InputError(
                 f"Outside fold {fold + 1} nobody has enough readable speech to enrol: "
                 "check the audio with 'speakerid identify', or add more."
             )
-        yield team, fold, tested, True
+        yield Scorer(model), fold, tested, True
 
 
 def _late_folds(plan: FoldPlan) -> Mapping[str, int]:
@@ -106,7 +108,7 @@ def _late_folds(plan: FoldPlan) -> Mapping[str, int]:
 
 
 def _test(
-    team: Recognizer,
+    scorer: Scorer,
     plan: FoldPlan,
     fold: int,
     tested: list[int],
@@ -116,7 +118,7 @@ def _test(
     """The outcomes in each condition. What the clean audio leaves out, all leave out."""
     for embeddings in conditions:
         entries = [plan.entries[at] for at in tested]
-        outcomes = list(judge_entries(team, entries, (embeddings[at] for at in tested), fold + 1))
+        outcomes = list(judge_entries(scorer, entries, (embeddings[at] for at in tested), fold + 1))
         if as_members:
             outcomes = [o if o.member or not o.counted else _unenrolled(o) for o in outcomes]
         tested = [at for at, outcome in zip(tested, outcomes, strict=True) if outcome.counted]

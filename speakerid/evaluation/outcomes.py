@@ -4,17 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from speakerid.errors import AudioError
+from speakerid.errors import AudioError, ModelError
 from speakerid.evaluation.corpora import Entry, match_labels
 from speakerid.evaluation.embedding import EmbeddingOrError
 from speakerid.features.extraction import ClipEmbedding
-from speakerid.recognition.recognizer import Recognizer
+from speakerid.recognition.ledger import Ledger
+from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.results import Verdict
 
 UNREADABLE, ENROLLED, NO_ENROLMENT = "unreadable", "enrolled", "no_enrolment"
 """The statuses of clips that are left out of the figures."""
 
 _BATCH = 256
+_OVERLAP = 0.25
+"""Seconds that a clip may share with enrolled audio, as neighbouring spans do by rounding."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,27 +52,26 @@ class Outcome:
 
 
 def judge_entries(
-    team: Recognizer,
+    scorer: Scorer | None,
     entries: Sequence[Entry],
     embeddings: Iterable[EmbeddingOrError],
     fold: int | None = None,
 ) -> Iterator[Outcome]:
     """Score the entries' embeddings a batch at a time, so that few are ever held."""
-    members = match_labels({entry.speaker for entry in entries}, team.speakers)
+    if scorer is None:
+        raise ModelError("Nobody is enrolled yet: start with 'speakerid enroll NAME AUDIO'.")
+    members = match_labels({entry.speaker for entry in entries}, scorer.model.names)
+    ledger = Ledger(scorer.model.speakers)
     pairs = zip(entries, embeddings, strict=True)
     while batch := list(islice(pairs, _BATCH)):
-        verdicts = iter(
-            team.judge(
-                [embedding for _, embedding in batch if isinstance(embedding, ClipEmbedding)]
-            )
-        )
+        verdicts = iter(scorer.judge(one for _, one in batch if isinstance(one, ClipEmbedding)))
         for entry, embedding in batch:
             member = members.get(entry.speaker)
             if isinstance(embedding, AudioError):
                 yield Outcome(entry, member, UNREADABLE, message=str(embedding), fold=fold)
                 continue
             verdict, seconds = next(verdicts), embedding.fingerprint.seconds
-            if (owner := team.was_enrolled(embedding)) is None:
+            if (owner := ledger.owner(embedding.fingerprint, _OVERLAP)) is None:
                 yield _scored(entry, member, verdict, seconds, fold)
             else:
                 message = f"{entry.clip.path} was enrolled for '{owner}'."

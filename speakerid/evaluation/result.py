@@ -10,6 +10,7 @@ from speakerid.audio import Clip
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora.trials import Trial
 from speakerid.evaluation.metrics.detection import Detection
+from speakerid.evaluation.metrics.diarization import DiarizationErrors
 from speakerid.evaluation.outcomes import Outcome
 from speakerid.evaluation.summary import Figures, Summary
 
@@ -30,9 +31,21 @@ class ScoredTrial(NamedTuple):
     clip: Clip
 
 
+class ScoredMeeting(NamedTuple):
+    """A recording's seconds of speech, and of each kind of diarization error."""
+
+    clip: Clip
+    errors: DiarizationErrors
+
+    def record(self) -> dict[str, object]:
+        """A row for JSON or CSV."""
+        seconds = {kind: round(value, 3) for kind, value in self.errors._asdict().items()}
+        return {"file": self.clip.path, "channel": self.clip.channel, **seconds}
+
+
 @dataclass(frozen=True)
 class Evaluation:
-    """A corpus has ``outcomes`` and their ``summary``; a trial list has ``trials``.
+    """A corpus has ``outcomes`` and a ``summary``, a trial list ``trials``, and RTTM ``meetings``.
 
     ``degraded`` has the figures again for each way in which the test audio was altered.
     ``notes`` are what a reader needs to know before trusting the figures.
@@ -50,6 +63,7 @@ class Evaluation:
     outcomes: Sequence[Outcome] = ()
     summary: Summary | None = None
     trials: Sequence[ScoredTrial] = ()
+    meetings: Sequence[ScoredMeeting] = ()
     settings: Mapping[str, object] = field(default_factory=dict)
 
     def totals(self) -> dict[str, object]:
@@ -66,6 +80,7 @@ class Evaluation:
             ],
             "notes": list(self.notes),
             **(_breakdowns(self.summary) if self.summary else {}),
+            **({"by_recording": [one.record() for one in self.meetings]} if self.meetings else {}),
             "speed": {
                 "seconds": round(self.seconds, 3),
                 "audio_seconds": round(self.audio_seconds, 3),
@@ -83,9 +98,12 @@ def conclude(
     degraded: Mapping[str, Figures],
     remarks: Iterable[str],
     began: float,
-    more: Figures | None = None,
+    turns: Evaluation | None = None,
 ) -> Evaluation:
-    """Sum up a corpus's outcomes. ``began`` is a reading of ``time.perf_counter``."""
+    """Sum up a corpus's outcomes. ``began`` is a reading of ``time.perf_counter``.
+
+    ``turns`` is the evaluation of the meetings that the clips were cut from.
+    """
     summary = Summary(outcomes)
     # With folds, a clip may be tried twice: as a member's, and as a stranger's.
     clips = {outcome.entry.clip: outcome for outcome in outcomes if outcome.counted}
@@ -104,7 +122,7 @@ def conclude(
     return Evaluation(
         mode,
         counts,
-        figures=summary.figures() | (more or {}),
+        figures=summary.figures() | (turns.figures if turns else {}),
         degraded=degraded,
         claims=summary.claims,
         skipped=skipped,
@@ -113,6 +131,7 @@ def conclude(
         seconds=time.perf_counter() - began,
         outcomes=outcomes,
         summary=summary,
+        meetings=turns.meetings if turns else (),
     )
 
 

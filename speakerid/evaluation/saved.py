@@ -14,6 +14,7 @@ from speakerid.evaluation.corpora.rttm import Meeting
 from speakerid.evaluation.embedding import embed_clips
 from speakerid.evaluation.metrics import timelines
 from speakerid.evaluation.metrics.spans import STRANGER, Span
+from speakerid.evaluation.meetings import evaluate_meetings
 from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries
 from speakerid.evaluation.result import Evaluation, conclude
 from speakerid.evaluation.summary import Figures, Summary
@@ -32,11 +33,12 @@ def evaluate_model(
     degradations: Sequence["Degradation"] = (),
     workers: Map = thread_map,
 ) -> Evaluation:
-    """``meetings`` are the recordings that the entries were cut from, to score timelines on."""
+    """``meetings`` are the recordings that the entries were cut from, to score their turns."""
     began = time.perf_counter()
     outcomes = _outcomes(team, entries, None, workers)
     fair = [outcome.entry for outcome in outcomes if outcome.counted]
     degraded = {d.name: Summary(_outcomes(team, fair, d, workers)).figures() for d in degradations}
+    turns = evaluate_meetings(team, _unenrolled(meetings, outcomes), workers=workers) if meetings else None
     return conclude(
         "model",
         outcomes,
@@ -47,7 +49,7 @@ def evaluate_model(
             *notes.on_unnamed(outcomes, team.model.settings.features),
         ],
         began=began,
-        more=_timeline_figures(team, meetings, outcomes, workers) if meetings else None,
+        turns=turns,
     )
 
 
@@ -57,31 +59,17 @@ def _outcomes(
     embeddings = embed_clips(
         team.front_end, [entry.clip for entry in entries], workers, degradation
     )
-    return list(judge_entries(team, entries, embeddings))
+    return list(judge_entries(team.scorer, entries, embeddings))
 
 
-def _timeline_figures(
-    team: Recognizer, meetings: Sequence[Meeting], outcomes: Sequence[Outcome], workers: Map
-) -> Figures:
-    """The error rates outside the stretches that were enrolled."""
+def _unenrolled(meetings: Sequence[Meeting], outcomes: Sequence[Outcome]) -> list[Meeting]:
+    """The meetings without the stretches that were enrolled, and without those that have no other."""
     enrolled = defaultdict(list)
     for clip in (outcome.entry.clip for outcome in outcomes if outcome.status == ENROLLED):
         enrolled[clip.path, clip.channel].append((clip.start or 0, clip.end or 0))
     fair = {(o.entry.clip.path, o.entry.clip.channel) for o in outcomes if o.counted}
-    meetings = [
-        one.without(enrolled[key])
+    return [
+        one.without(enrolled.get(key, []))
         for one in meetings
         if (key := (one.path, one.channel)) in fair or key not in enrolled
     ]
-    labels = {turn.speaker for meeting in meetings for turn in meeting.turns}
-    members = match_labels(labels, team.speakers)
-    found = attempt_all(partial(_timeline, team), [meeting.clip for meeting in meetings], workers)
-    return timelines.timeline_figures(
-        timelines.timeline_errors(meeting.turns, spans, members, meeting.scored)
-        for meeting, spans in zip(meetings, found, strict=True)
-        if not isinstance(spans, AudioError)
-    )
-
-
-def _timeline(team: Recognizer, clip: Clip) -> list[Span]:
-    return [Span(t.start, t.end, t.speaker or STRANGER) for t in team.timeline(clip)]

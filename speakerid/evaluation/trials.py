@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ from speakerid.features.extraction import ClipEmbedding, Recording, embed_clip, 
 from speakerid.features.frontend import FrontEnd
 from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition.recognizer import Recognizer
-from speakerid.recognition.scoring import LEAST_SPEECH, THRESHOLD
+from speakerid.recognition.scoring import LEAST_SPEECH, THRESHOLD, Scorer
+from speakerid.recognition.speaker import Speaker
+from speakerid.recognition.model import Model
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation
@@ -60,7 +63,7 @@ def evaluate_trials(
     trials = [t._replace(same=None) if at in mirrored else t for at, t in enumerate(trials)]
 
     def score(tests: Mapping[Clip, EmbeddingOrError]) -> Numbers:
-        return _scores(blank, groups, [tests.get(seconds[trial.second]) for trial in trials])
+        return _scores(blank.model, groups, [tests.get(seconds[trial.second]) for trial in trials])
 
     scores = score(embeddings)
     if np.isnan(scores).all():
@@ -154,7 +157,7 @@ def _enrolments(
 
 
 def _scores(
-    blank: Recognizer, groups: Iterable[TrialGroup], tests: Sequence[EmbeddingOrError | None]
+    blank: Model, groups: Iterable[TrialGroup], tests: Sequence[EmbeddingOrError | None]
 ) -> Numbers:
     """A score for each trial's second side; NaN where a side could not be read."""
     scores = np.full(len(tests), np.nan)
@@ -163,7 +166,10 @@ def _scores(
             at: embedding for at in numbers if isinstance(embedding := tests[at], ClipEmbedding)
         }
         spoken = [one for one in recordings if one.speech_seconds >= LEAST_SPEECH]
-        scores[list(embeddings)] = blank.score_alone(spoken, embeddings.values()) if spoken else 0
+        scores[list(embeddings)] = 0
+        if spoken:
+            alone = replace(blank, speakers=(Speaker.of("", spoken),), tuning=None, machines=None)
+            scores[list(embeddings)] = [v.score for v in Scorer(alone).judge(embeddings.values())]
     return scores
 
 

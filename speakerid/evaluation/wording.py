@@ -20,6 +20,11 @@ TITLES = {
     "timeline_missed": "Timeline: speech missed",
     "timeline_confused": "Timeline: wrong answer",
     "timeline_false_alarm": "Timeline: false speech",
+    "diarization_error_rate": "Diarization error rate (DER)",
+    "diarization_missed": "DER: speech missed",
+    "diarization_confused": "DER: wrong voice",
+    "diarization_false_alarm": "DER: false speech",
+    "full_diarization_error_rate": "DER with overlaps and boundaries",
 }
 _SENTENCES = {
     "members_named": "Enrolled speakers got their own name in {members_named} of {member_clips} "
@@ -31,8 +36,10 @@ _SENTENCES = {
     "trials.",
     "nontargets_accepted": "A different speaker was accepted in {nontargets_accepted} of "
     "{nontarget_trials} trials.",
+    "diarization_error_rate": "In telling who speaks when, the errors came to "
+    "{diarization_error_rate} of the speech, outside overlaps and boundaries.",
 }
-_MAIN = {*_SENTENCES, "eer"}
+_MAIN = {*_SENTENCES, "eer"} - {"diarization_error_rate"}
 
 TextTable = tuple[list[str], list[list[str]]]
 """A header and its rows."""
@@ -65,7 +72,7 @@ def scope(result: Evaluation) -> str:
     facts = [f"Files: {counts['files']:,} ({length} scored)"]
     if result.summary:
         facts += [f"members: {counts['members']:,}", f"strangers: {counts['strangers']:,}"]
-    if counts["too_little_speech"]:
+    if counts.get("too_little_speech"):
         facts.append(f"clips with too little speech: {counts['too_little_speech']:,}")
     facts.append(f"time: {result.seconds:.1f} s ({audio / result.seconds:,.0f} times real time).")
     return "; ".join(facts)

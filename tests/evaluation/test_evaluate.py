@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from speakerid import Recognizer
-from speakerid.audio import read
+from speakerid.audio import find_audio, read
 from speakerid.errors import InputError
 from speakerid.evaluation import trials
 from speakerid.evaluation.calibration import calibrate_team
@@ -21,6 +21,7 @@ from speakerid.evaluation.corpora.trials import Trial, audio_finder
 from speakerid.evaluation.embedding import embed_clips
 from speakerid.evaluation.folds import evaluate_folds
 from speakerid.evaluation.saved import evaluate_model
+from speakerid.recognition import enrolment
 from speakerid.units import RATE
 
 
@@ -116,16 +117,49 @@ def test_timelines_are_scored_against_rttm(demo_model, voices, tmp_path):
     assert rates[0] < 0.35 and rates[1] > 0.9
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_without_a_model_the_diarization_error_rate_is_pyannotes_of_diarize(cli, data, tmp_path):
+    from pyannote.database.util import load_rttm
+    from pyannote.metrics.diarization import DiarizationErrorRate
+
+    (tmp_path / "ami").mkdir()
+    for file in data.glob("meetings/dev0*"):
+        shutil.copy(file, tmp_path / "ami")
+    totals = json.loads(cli("evaluate", "ami", "--json", "--report", "out").stdout)
+    metrics = DiarizationErrorRate(collar=0.5, skip_overlap=True), DiarizationErrorRate()
+    for audio in find_audio(tmp_path / "ami"):
+        (tmp_path / "found").write_text(cli("diarize", audio, "--rttm").stdout)
+        sides = [*map(load_rttm, (Path(audio).with_suffix(".rttm"), tmp_path / "found"))]
+        for metric in metrics:
+            metric(*(side[Path(audio).stem] for side in sides))
+    ours = totals["diarization_error_rate"], totals["full_diarization_error_rate"]
+    assert ours == pytest.approx(tuple(map(abs, metrics)), abs=1e-6)
+    assert totals["files"] == len(totals["by_recording"]) == 2
+    assert f"{ours[0]:.1%} of the speech" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert not (tmp_path / "models").exists()
+
+
+def test_audio_outside_a_uem_files_regions_is_not_scored(cli, model, voices, tmp_path):
+    shutil.copy(voices / "meeting.wav", tmp_path)
+    end = len(read(voices / "test/ada/2.wav")) / RATE
+    (tmp_path / "m.rttm").write_text(f"SPEAKER meeting 1 0 {end} <NA> <NA> ada <NA> <NA>")
+    whole = json.loads(cli("evaluate", "m.rttm", "--json").stdout)
+    (tmp_path / "m.uem").write_text(f"meeting 1 0 {end}")
+    part = json.loads(cli("evaluate", "m.rttm", "--json").stdout)
+    for rate in ("identification_error_rate", "diarization_error_rate"):
+        assert whole[rate] > 1 and part[rate] < 0.05
+
+
 def test_folds_test_every_clip_once_and_never_on_its_own_chapter(data, monkeypatch):
     entries = read_corpus(data / "librispeech/other-chapter")[:50]
     enrolments = Counter()
-    enroll = Recognizer.enroll_recordings
+    enroll = enrolment.enroll
 
-    def counting(team, corpus):
-        enrolments.update({name: len(samples) for name, samples in corpus.items()})
-        return enroll(team, corpus)
+    def counting(model, corpus, **options):
+        enrolments.update({name: len(recordings) for name, recordings in corpus.items()})
+        return enroll(model, corpus, **options)
 
-    monkeypatch.setattr(Recognizer, "enroll_recordings", counting)
+    monkeypatch.setattr(enrolment, "enroll", counting)
     blank = Recognizer()
     result = evaluate_folds(blank, entries, 2)
     members = result.summary.members

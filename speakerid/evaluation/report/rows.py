@@ -23,11 +23,15 @@ _LABELS = {True: "target", False: "nontarget", None: None}
 
 
 def rows(result: Evaluation) -> Iterator[CsvRow]:
-    """A header, then a row for each trial or clip."""
+    """A header, then a row for each trial, clip or recording."""
     if result.trials:
         yield "first", "second", "label", "score"
         for (first, second, same), score, _ in result.trials:
             yield first, second, _LABELS[same], score
+    elif result.meetings and not result.outcomes:
+        records = [meeting.record() for meeting in result.meetings]
+        yield list(records[0])
+        yield from (list(record.values()) for record in records)
     else:
         yield "file", "start", "end", "speaker", "role", *_COPIED, "channel", "track"
         yield from map(_clip_row, result.outcomes)
