@@ -41,6 +41,7 @@ class Track:
         if not self.stream.codec_context:
             raise AudioError(_UNDECODABLE)
         self.channels = self.stream.codec_context.layout.nb_channels
+        self._format = self.container.format.name.partition(",")[0]
         self.origin = (self.container.start_time or 0) / av.time_base
         self.seconds = max(self.container.duration or 0, 0) / av.time_base or None
         self.undecoded, self.broke_off = 0.0, False
@@ -94,17 +95,16 @@ class Track:
 
     def is_cut_short(self, end: float) -> bool:
         """Whether the file promises more than audio that ends at this time."""
+        if self.lacks_bytes or self.broke_off:
+            return True
         # An MP3 file starts late only if it has the tag that also holds its length.
-        exact = self._format in _EXACT_LENGTH or (self._format == "mp3" and self.origin > 0)
-        if self.stream.duration and self.stream.time_base:
-            promised = float(self.stream.duration * self.stream.time_base)
+        if not (self._format in _EXACT_LENGTH or (self._format == "mp3" and self.origin > 0)):
+            return False
+        if (count := self.stream.duration) and (unit := self.stream.time_base):
+            promised = count * float(unit)
         else:
             promised = (self.seconds or 0) - self.origin if len(self.container.streams) == 1 else 0
-        return self.lacks_bytes or self.broke_off or (exact and promised - end > 5 * TOLERANCE)
-
-    @property
-    def _format(self) -> str:
-        return self.container.format.name.partition(",")[0]
+        return promised - end > 5 * TOLERANCE
 
     def _prepare_seeking(self) -> bool:
         """Make times agree with a reading from the start, and say if each occurs only once."""

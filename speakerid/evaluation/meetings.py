@@ -40,6 +40,7 @@ def evaluate_meetings(
         strict.append(errors())
         named.append(timeline_errors(meeting.turns, names, members, meeting.scored))
         seconds += length
+    remarks = [] if team.speakers else ["There is no model, so no names are scored."]
     figures = timeline_figures(named) if team.speakers else {}
     figures |= diarization_figures(row.errors for row in rows)
     figures["full_diarization_error_rate"] = diarization_figures(strict)["diarization_error_rate"]
@@ -50,7 +51,7 @@ def evaluate_meetings(
         degraded={},
         claims=None,
         skipped=skipped,
-        notes=list(notes.on_skips(skip.cause for skip in skipped)),
+        notes=[*remarks, *notes.on_skips(skip.cause for skip in skipped)],
         audio_seconds=seconds,
         seconds=time.perf_counter() - began,
         meetings=rows,
