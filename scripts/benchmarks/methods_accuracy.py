@@ -57,7 +57,7 @@ def speakers(count: int) -> Rows:
             verdict.speaker == name
             for team in teams
             for name in team.speakers
-            for verdict in team.judge(clips.get(name, []), closed_set=True)
+            for verdict in team.scorer.judge(clips.get(name, []), closed_set=True)
         ]
         return f"{np.mean(hits):.1%}"
 

@@ -200,37 +200,16 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int
         print(line.rstrip(), flush=True)
 
 
-def verdict_record(verdict: Verdict, **where: object) -> dict[str, object]:
-    """The JSON form of a verdict, after the keys (``file`` or ``time``) that say where it is."""
-    record = where | {
-        "status": verdict.status,
-        "speaker": verdict.speaker,
-        "score": cut_score(verdict.score, 4),
-        "speech_seconds": round(verdict.speech_seconds, 2),
-        "candidates": [
-            {"speaker": candidate.speaker, "score": cut_score(candidate.score, 4)}
-            for candidate in verdict.candidates
-        ],
-    }
-    return record | {"message": verdict.message} if verdict.message else record
-
-
 def describe_verdict(verdict: Verdict) -> str:
     """A verdict in a few words."""
+    from speakerid.recognition.records import cut_score
+
     if not verdict.candidates:
         return "no speech" if verdict.status == "no_speech" else "too little speech to tell"
     score = f"{cut_score(verdict.score):.2f}"
     if verdict.speaker is None:
         return f"unknown (nearest: {verdict.candidates[0].speaker}, {score})"
     return f"{verdict.speaker} ({score})"
-
-
-def cut_score(score: float, digits: int = 2) -> float:
-    """Round a score for display, but never up to the threshold at which a name is given."""
-    from speakerid.recognition.scoring import THRESHOLD
-
-    rounded = round(score, digits)
-    return round(THRESHOLD - 10**-digits, digits) if score < THRESHOLD <= rounded else rounded
 
 
 def recordings_folder(name: str) -> Path:

@@ -20,6 +20,7 @@ from speakerid.diarization.formats import csv_table, csv_text, rttm, turn_record
 from speakerid.diarization.turns import Diarization, LabelledTurn, talking_time
 from speakerid.errors import InputError
 from speakerid.names import folder_name
+from speakerid.recognition.records import cut_score
 
 
 @click.command()
@@ -93,7 +94,7 @@ def _print_turns(turns: Sequence[LabelledTurn], *, titled: bool) -> None:
 
 
 def _score(turn: LabelledTurn) -> str:
-    return f"{common.cut_score(turn.score):.2f}" if turn.speaker else ""
+    return f"{cut_score(turn.score):.2f}" if turn.speaker else ""
 
 
 def _print_totals(totals: dict[str, dict[str | None, float]], as_json: bool, as_csv: bool) -> None:

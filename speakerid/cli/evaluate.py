@@ -18,9 +18,9 @@ from speakerid.errors import ModelError
 from speakerid.evaluation import report
 from speakerid.evaluation.corpora import check_units, read_corpus
 from speakerid.evaluation.corpora.rttm import Meeting, read_rttm
-from speakerid.evaluation.meetings import evaluate_meetings
 from speakerid.evaluation.corpora.trials import audio_finder, read_trials
 from speakerid.evaluation.folds import evaluate_folds
+from speakerid.evaluation.meetings import evaluate_meetings
 from speakerid.evaluation.outcomes import UNREADABLE
 from speakerid.evaluation.report.rows import write_scores
 from speakerid.evaluation.result import Evaluation
@@ -75,7 +75,9 @@ class _Job:
 @click.option("--scheduler", metavar="ADDRESS", help="Read the files on this Dask cluster.")
 @common.json_option
 @training_options
-@remembered_option("features", click.Choice(FRONT_ENDS), "The front end, where no saved model is scored.")
+@remembered_option(
+    "features", click.Choice(FRONT_ENDS), "The front end, where no saved model is scored."
+)
 @common.encoder_option
 @common.model_option
 @click.pass_context
@@ -172,7 +174,11 @@ def _run(job: _Job, team: Recognizer, meetings: list[Meeting], workers: Map) -> 
         return evaluate_trials(team, trials, audio_finder(job.corpus or job.trials.parent), **how)
     assert job.corpus is not None
     if meetings and not (team.speakers or job.degrade):
-        ends = (replace(one.clip, end=max(turn.end for turn in one.turns) or None) for one in meetings if one.scored is None)
+        ends = (
+            replace(one.clip, end=max(turn.end for turn in one.turns) or None)
+            for one in meetings
+            if one.scored is None
+        )
         check_units(job.corpus, list(ends))
         return evaluate_meetings(team, meetings, workers=workers)
     entries = read_corpus(job.corpus, pattern=job.pattern, known=team.speakers)

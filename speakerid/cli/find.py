@@ -6,12 +6,13 @@ import click
 
 from speakerid import Recognizer, Turn
 from speakerid.cli import common, timeline
-from speakerid.cli.common import counted, cut_score, say, say_json, warn
+from speakerid.cli.common import counted, say, say_json, warn
 from speakerid.cli.progress import progress
 from speakerid.cli.turns import clock
 from speakerid.errors import AudioError
 from speakerid.parallel import attempt_all
 from speakerid.recognition import roster
+from speakerid.recognition.records import cut_score
 
 _ON_A_LINE = 4
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import click
 
 from speakerid.cli import common
-from speakerid.cli.common import Part, describe_verdict, say, say_json, verdict_record, warn
+from speakerid.cli.common import Part, describe_verdict, say, say_json, warn
 from speakerid.cli.progress import progress
 from speakerid.names import clean_name
 from speakerid.parallel import fork_map
 from speakerid.recognition.recognizer import Recognizer
+from speakerid.recognition.records import cut_score, verdict_record
 
 
 @click.command()
@@ -115,7 +116,7 @@ def verify(
     team = Recognizer.load(model, encoder=encoder)
     with progress("Verifying"):
         verdict = team.verify(name, part.of(audio))
-    score = f"{clean_name(name)} (score {common.cut_score(verdict.score):.2f})"
+    score = f"{clean_name(name)} (score {cut_score(verdict.score):.2f})"
     if as_json:
         say_json(verdict_record(verdict, file=audio, **part.chosen))
     elif verdict.candidates:

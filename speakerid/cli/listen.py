@@ -20,11 +20,12 @@ from speakerid.audio.pipe import read_pipe
 from speakerid.audio.wav import wav_writer
 from speakerid.blas import serial_blas
 from speakerid.cli import common
-from speakerid.cli.common import console, cut_score, say, say_json, verdict_record, warn
+from speakerid.cli.common import console, say, say_json, warn
 from speakerid.cli.turns import clock, who
 from speakerid.cli.watch import watched
 from speakerid.recognition.following import FollowedTeam
 from speakerid.recognition.live import Team
+from speakerid.recognition.records import cut_score, verdict_record
 from speakerid.recognition.turns import PAUSE, Conversation
 from speakerid.units import RATE, Floats
 

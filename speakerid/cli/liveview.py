@@ -11,9 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from speakerid import Decision
-from speakerid.cli.common import cut_score
 from speakerid.cli.turns import clock, who
 from speakerid.names import printable
+from speakerid.recognition.records import cut_score
 from speakerid.recognition.turns import Conversation
 
 _REDRAW = 0.05

@@ -12,7 +12,7 @@ import click
 from speakerid import Recognizer, Turn
 from speakerid.audio import Clip, MemoryClip
 from speakerid.cli import common
-from speakerid.cli.common import cut_score, say, say_json, say_table, warn
+from speakerid.cli.common import say, say_json, say_table, warn
 from speakerid.cli.progress import progress, stages
 from speakerid.cli.turns import clock, who
 from speakerid.diarization.formats import UNKNOWN, recording_ids, rttm_fields, rttm_line
@@ -20,6 +20,7 @@ from speakerid.diarization.turns import Diarization
 from speakerid.errors import AudioError
 from speakerid.features.frontend import FRONT_ENDS
 from speakerid.recognition import store
+from speakerid.recognition.records import cut_score
 from speakerid.recognition.timeline import STAGE
 
 

@@ -3,7 +3,6 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -20,8 +19,8 @@ from speakerid.features.extraction import Recording, embed_recording
 from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition import enrolment
 from speakerid.recognition.model import Model
-from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.recognizer import Recognizer
+from speakerid.recognition.scoring import Scorer
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation
@@ -84,7 +83,12 @@ def _rounds(
         tested = [at for at, its_fold in enumerate(plan.folds) if its_fold == fold]
         model, _ = enrolment.enroll(blank, early, force=True)
         if model.speakers:
-            yield Scorer(model), fold, [at for at in tested if plan.entries[at].speaker in late], False
+            yield (
+                Scorer(model),
+                fold,
+                [at for at in tested if plan.entries[at].speaker in late],
+                False,
+            )
         model, _ = enrolment.enroll(model, late, force=True)
         if not model.speakers:
             raise InputError(

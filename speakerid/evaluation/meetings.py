@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from speakerid.audio import Clip, track_info
+from speakerid.diarization.voices import BRIDGE
 from speakerid.errors import AudioError
 from speakerid.evaluation import notes
 from speakerid.evaluation.corpora import match_labels
@@ -19,7 +19,6 @@ from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.results import Turn
 from speakerid.recognition.turns import add_turn
-from speakerid.diarization.voices import BRIDGE
 
 
 def evaluate_meetings(

@@ -9,8 +9,8 @@ from speakerid.evaluation.corpora import Entry, match_labels
 from speakerid.evaluation.embedding import EmbeddingOrError
 from speakerid.features.extraction import ClipEmbedding
 from speakerid.recognition.ledger import Ledger
-from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.results import Verdict
+from speakerid.recognition.scoring import Scorer
 
 UNREADABLE, ENROLLED, NO_ENROLMENT = "unreadable", "enrolled", "no_enrolment"
 """The statuses of clips that are left out of the figures."""

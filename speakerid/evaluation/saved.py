@@ -3,22 +3,17 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
-from speakerid.audio import Clip
-from speakerid.errors import AudioError
 from speakerid.evaluation import notes
-from speakerid.evaluation.corpora import Entry, match_labels
+from speakerid.evaluation.corpora import Entry
 from speakerid.evaluation.corpora.rttm import Meeting
 from speakerid.evaluation.embedding import embed_clips
-from speakerid.evaluation.metrics import timelines
-from speakerid.evaluation.metrics.spans import STRANGER, Span
 from speakerid.evaluation.meetings import evaluate_meetings
 from speakerid.evaluation.outcomes import ENROLLED, Outcome, judge_entries
 from speakerid.evaluation.result import Evaluation, conclude
-from speakerid.evaluation.summary import Figures, Summary
-from speakerid.parallel import Map, attempt_all, thread_map
+from speakerid.evaluation.summary import Summary
+from speakerid.parallel import Map, thread_map
 from speakerid.recognition.recognizer import Recognizer
 
 if TYPE_CHECKING:
@@ -38,7 +33,11 @@ def evaluate_model(
     outcomes = _outcomes(team, entries, None, workers)
     fair = [outcome.entry for outcome in outcomes if outcome.counted]
     degraded = {d.name: Summary(_outcomes(team, fair, d, workers)).figures() for d in degradations}
-    turns = evaluate_meetings(team, _unenrolled(meetings, outcomes), workers=workers) if meetings else None
+    turns = (
+        evaluate_meetings(team, _unenrolled(meetings, outcomes), workers=workers)
+        if meetings
+        else None
+    )
     return conclude(
         "model",
         outcomes,
@@ -63,7 +62,7 @@ def _outcomes(
 
 
 def _unenrolled(meetings: Sequence[Meeting], outcomes: Sequence[Outcome]) -> list[Meeting]:
-    """The meetings without the stretches that were enrolled, and without those that have no other."""
+    """The meetings less their enrolled stretches. One that has no other stretch is left out."""
     enrolled = defaultdict(list)
     for clip in (outcome.entry.clip for outcome in outcomes if outcome.status == ENROLLED):
         enrolled[clip.path, clip.channel].append((clip.start or 0, clip.end or 0))

@@ -22,10 +22,10 @@ from speakerid.evaluation.summary import Figures, detection_figures
 from speakerid.features.extraction import ClipEmbedding, Recording, embed_clip, embed_recording
 from speakerid.features.frontend import FrontEnd
 from speakerid.parallel import Map, attempt_all, thread_map
+from speakerid.recognition.model import Model
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.scoring import LEAST_SPEECH, THRESHOLD, Scorer
 from speakerid.recognition.speaker import Speaker
-from speakerid.recognition.model import Model
 
 if TYPE_CHECKING:
     from speakerid.evaluation.degrade import Degradation

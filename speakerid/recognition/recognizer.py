@@ -9,24 +9,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from speakerid.audio import find_audio
 from speakerid.diarization.turns import Diarization
 from speakerid.errors import AudioError, InputError, ModelError
-from speakerid.features.extraction import ClipEmbedding, Embedding, Recording, Source, embed
+from speakerid.features.extraction import Embedding, Recording, Source, embed
 from speakerid.features.frontend import FrontEnd, new_front_end, open_front_end
 from speakerid.parallel import Map, attempt_all, thread_map
 from speakerid.recognition import enrolment, roster, store
 from speakerid.recognition.calibration import CALIBRATIONS
 from speakerid.recognition.following import FollowedTeam
-from speakerid.recognition.ledger import Ledger
 from speakerid.recognition.model import Model, Settings
 from speakerid.recognition.results import Decision, Enrolment, Turn, Verdict
 from speakerid.recognition.scoring import Scorer
 from speakerid.recognition.sources import Audio, StrPath, to_source, to_sources
-from speakerid.recognition.speaker import Speaker
 from speakerid.recognition.svms import Bounds
 from speakerid.recognition.timeline import diarize, turns
 from speakerid.recognition.training import Progress, quiet, retrain
@@ -167,10 +164,6 @@ class Recognizer:
         sources = {name: list(to_sources([audio])) for name, audio in corpus.items()}
         return self._enroll(sources, force, workers, progress)
 
-    def enroll_recordings(self, corpus: Mapping[str, list[Recording]]) -> None:
-        """The same from ``embed_recording``'s results, which any number of teams can share."""
-        self._change(lambda model: enrolment.enroll(model, corpus, force=True)[0])
-
     def remove(self, name: str, *, recording: int | None = None) -> None:
         """Delete everything about a speaker from the model, or one recording, counted from 1."""
         if recording is None:
@@ -249,22 +242,6 @@ class Recognizer:
         front_end, scorer = self._ready()
         label = roster.label_of(scorer.model, name)
         return scorer.judge([embed(front_end, to_source(audio, rate))], only=label)[0]
-
-    def judge(self, voices: Iterable[ClipEmbedding], *, closed_set: bool = False) -> list[Verdict]:
-        """``identify`` for ``embed_clip``'s results."""
-        return self._ready()[1].judge(voices, closed_set)
-
-    def score_alone(
-        self, samples: list[Recording], voices: Iterable[ClipEmbedding]
-    ) -> NDArray[np.float64]:
-        """``score`` in a team of one, from samples that hold speech, with our calibration."""
-        team = (Speaker.of("", samples),)
-        scorer = Scorer(replace(self.model, speakers=team, tuning=None, machines=None))
-        return np.array([verdict.score for verdict in scorer.judge(voices)])
-
-    def was_enrolled(self, voice: ClipEmbedding | Recording) -> str | None:
-        """The speaker whose enrolment holds this audio, or some of it; None if nobody's does."""
-        return Ledger(self.model.speakers).owner(voice.fingerprint, 0.25)
 
     def timeline(
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False

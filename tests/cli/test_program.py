@@ -13,8 +13,9 @@ import pytest
 
 import speakerid
 from speakerid.cli import COMMANDS
-from speakerid.cli.common import check_output, cut_score
+from speakerid.cli.common import check_output
 from speakerid.errors import InputError
+from speakerid.recognition.records import cut_score
 
 HEAVY = {"sklearn", "scipy", "numba", "librosa", "matplotlib", "onnxruntime", "sounddevice", "rich"}
 

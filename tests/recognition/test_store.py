@@ -40,12 +40,12 @@ def test_saving_and_loading_changes_nothing(build, people, probes, tmp_path_fact
     team.save(first)
     loaded = Recognizer.load(first)
     loaded.save(second)
-    assert loaded.scorer.judge(probes[0]) == team.judge(probes[0])
+    assert loaded.scorer.judge(probes[0]) == team.scorer.judge(probes[0])
     assert first.read_bytes() == second.read_bytes()
 
 
 def test_a_recognizer_survives_pickling(team, voice):
-    assert pickle.loads(pickle.dumps(team)).scorer.judge([voice]) == team.judge([voice])
+    assert pickle.loads(pickle.dumps(team)).scorer.judge([voice]) == team.scorer.judge([voice])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
@@ -131,9 +131,9 @@ def test_changed_bytes_are_refused_or_harmless(demo_model, voice, tmp_path_facto
     path = tmp_path_factory.getbasetemp() / "fuzzed"
     path.write_bytes(content)
     with contextlib.suppress(ModelError):
-        assert Recognizer.load(path).scorer.judge([voice]) == Recognizer.load(demo_model).judge(
-            [voice]
-        )
+        assert Recognizer.load(path).scorer.judge([voice]) == Recognizer.load(
+            demo_model
+        ).scorer.judge([voice])
 
 
 @FUZZ
