@@ -114,7 +114,10 @@ def checked_columns(estimator: Any, X: Any) -> Any:
 
 def checked_table(estimator: Any, X: Any, y: Any) -> tuple[Reals, Indices, NDArray[Any]]:
     """The rows, labels as numbers from 0, and the classes. The estimator notes the columns."""
-    X, y = _validated(estimator, X, y=y)
+    # scikit-learn's check of arrays that need none takes a quarter of a small fit.
+    plain = type(X) is type(y) is np.ndarray and X.dtype.kind == "f" and y.dtype.kind == "i"
+    plain = plain and X.ndim == 2 and X.size > 0 and y.shape == X.shape[:1]
+    X, y = _validated(estimator, X, y=y, skip_check_array=plain)
     return checked_values(_compact(X)), *encoded_labels(y)
 
 

@@ -43,7 +43,8 @@ assert os.wait()[1] == 0
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize("model", ["SVC(C=1e9, **endless)", "GridSearch(SVC(**endless), C=[1e9])"])
-def test_ctrl_c_ends_a_fit_that_would_never_end(model):
+@pytest.mark.parametrize("classes", [2, 3])
+def test_ctrl_c_ends_a_fit_that_would_never_end(model, classes):
     """The interpreter waits for its threads, so the process ends only if the solver has."""
     run(f"""
 import signal
@@ -54,7 +55,7 @@ endless = dict(tol=1e-300, max_iter=10**15, n_jobs=1)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 0.3)
 try:
-    {model}.fit(X, y)
+    {model}.fit(X, y % {classes})
 except KeyboardInterrupt:
     pass
 else:

@@ -43,10 +43,12 @@ class Budget:
         """The budget that each of so many simultaneous jobs may use."""
         return replace(self, threads=max(self.threads // max(jobs, 1), 1))
 
+    def limits(self) -> Limits:
+        return Limits(float(self.tol), int(self.max_steps), np.zeros(1, np.intp))
+
     def map(self, work: Callable[[Job, Limits], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in order. The caller's thread only waits, so Ctrl-C reaches it at once."""
-        limits = Limits(float(self.tol), int(self.max_steps), np.zeros(1, np.intp))
-        pool = ThreadPoolExecutor(self.threads)
+        limits, pool = self.limits(), ThreadPoolExecutor(self.threads)
         try:
             with serial_blas():
                 yield from pool_map(pool, lambda job: work(job, limits), jobs, 4 * self.threads)

@@ -44,15 +44,16 @@ class Decomposition:
             top, bottom, bias = extremes(problem, n)
             if sign := stop_sign(top - bottom, steps, limits):
                 return bias, sign * steps
-            left = limits._replace(max_steps=limits.max_steps - steps)
+            # Native code comes back within a second, so that Ctrl-C reaches the main thread.
+            left = limits._replace(max_steps=min(limits.max_steps - steps, 10**9 // (n + 1000)))
             # The whole kernel pays once the sets have cost as much as filling that memory would.
             pays = self._computed > 4 * n * n or isinstance(self._points, SparsePoints)
             if n <= _SMALL or (pays and self._budget.holds(2 * n * n)):
                 rows, work = self._whole = self._whole or self._whole_kernel(n)
-                bias, more = solve(rows, problem, left, work)
-                return bias, more - steps if more < 0 else more + steps
-            chosen, tol = _choose(problem, top, bottom, chosen)
-            steps += self._solve_set(problem, chosen, left._replace(tol=max(tol, limits.tol)))
+                steps += abs(solve(rows, problem, left, work)[1])
+            else:
+                chosen, tol = _choose(problem, top, bottom, chosen)
+                steps += self._solve_set(problem, chosen, left._replace(tol=max(tol, limits.tol)))
 
     def move_to(self, problem: Reals, coef: Reals, limits: Limits) -> None:
         """Change the coefficients, and the gradient with them."""

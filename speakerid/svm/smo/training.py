@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from speakerid.blas import serial_blas
 from speakerid.svm.smo.budget import Budget, Limits, report_unfinished
 from speakerid.svm.smo.decomposition import Decomposition
 from speakerid.svm.smo.kernel import Kernel, Points, aligned
@@ -43,6 +44,10 @@ def _train_each(
         bias, steps = Decomposition(points[rows], kernel, each).solve(problem, limits)
         return Machine(problem[COEF].copy(), bias), steps
 
+    if len(pairs) == 1 and len(table.y) <= _JOB_ROWS:
+        with serial_blas():  # Starting a thread can take longer than such a fit.
+            yield train(pairs[0], budget.limits())
+        return
     size = max(_JOB_ROWS * table.n_classes // (2 * len(table.y)), 1)
     jobs = (pairs[start : start + size] for start in range(0, len(pairs), size))
     for fits in budget.map(lambda job, limits: [train(pair, limits) for pair in job], jobs):
