@@ -16,9 +16,10 @@ _SMALLEST_THIRD = 0.5  # in log2; the fine window takes over from here
 # The smallest sample keeps this many training rows, in all and for the average class.
 _SAMPLE_ROWS = 300
 _SAMPLE_CLASS_ROWS = 30
+_CLIMB_ROWS = 3000  # on larger samples the windows seldom move, and cost as much as the rest
 _GROWTH = 3  # from one sample to the next, and from the last to all rows
-# C, and gamma times the squared distance to a row's tenth neighbour.
-_PROBES, _NEIGHBOUR = np.array([[2.0, 2.0], [32.0, 0.5]]), 10
+# The local kernel's C, and its gamma times the squared distance to a row's tenth neighbour.
+_PROBE_C, _PROBE_WIDTH, _NEIGHBOUR = 8.0, 1.4, 10
 _CLEAR_GAIN = 0.005
 
 
@@ -66,24 +67,27 @@ class CoarseToFine(Tuner):
         """Whether on all rows a local kernel finds structure that was too fine for the samples."""
         sampled = score(finalists).max()
         first = replace(score.tables[0], splits=score.tables[0].splits[:1])
-        probes = _PROBES / [1, max(_neighbour_distance(first), 1e-30)]
-        probes = probes.clip(*np.transpose([self.C_range, self.gamma_range]))
+        local = _PROBE_C, _PROBE_WIDTH / max(_neighbour_distance(first), 1e-30)
+        probe = np.clip(local, *np.transpose([self.C_range, self.gamma_range]))
         # One fold settles most tables.
-        leads = replace(score, tables=[first], progress=None)(probes)
-        leads -= score.scores[0, score.best_index, 0]
-        return bool(leads.max() > 0 and score(probes[leads.argmax()])[0] > sampled + _CLEAR_GAIN)
+        on_first = replace(score, tables=[first], progress=None)(probe)[0]
+        if not on_first > score.scores[0, score.best_index, 0] + _CLEAR_GAIN:
+            return False
+        return bool(score(probe)[0] > sampled + _CLEAR_GAIN)
 
     def _narrow(
         self, score: Objective, cells: Reals, windows: list[tuple[float, int]]
     ) -> Reals | None:
         """The cells worth scoring on all rows, if ever larger samples of the table can tell."""
-        finalists = None
+        finalists, climbed = None, False
         for stride in _strides(score.tables) if self.move and self.sample else ():
             rough = score.sampled(stride, max(stride // 4, 1))
             rough(cells)
             if finalists is None and not rough.beats_guessing():
                 continue
-            if finalists is not None or stride == _GROWTH:
+            cheap = len(rough.tables[0].splits[0].train) <= _CLIMB_ROWS
+            if (cheap and finalists is not None) or (stride == _GROWTH and not climbed):
+                climbed = True
                 for window in windows:
                     self._climb(rough, rough.contenders()[0], *window)
             cells = finalists = rough.contenders()
