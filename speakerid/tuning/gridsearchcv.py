@@ -24,6 +24,7 @@ from speakerid.tuning.dataset import final_svm, metric_of, prepare, whole_table
 from speakerid.tuning.objective import Objective
 
 _TIMES = ("mean_fit_time", "std_fit_time", "mean_score_time", "std_score_time")
+_ANSWERS = ("predict", "decision_function")
 _SAME_SVM = {"kernel": "rbf", "max_iter": -1, "break_ties": False, "decision_function_shape": "ovr"}
 
 
@@ -70,7 +71,7 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         return self
 
     def _scorings(self) -> dict[str, Any]:
-        """The scorers by name; none if one is a plain function, which may want the fitted model."""
+        """The scorers by name; none if one may want more of a model than its decisions."""
         named = self.scoring
         if isinstance(named, list | tuple | set):
             named = {name: name for name in named if isinstance(name, str)}
@@ -79,92 +80,75 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
             named = {"score": named}
         elif not (self.refit is False or callable(self.refit) or self.refit in named):
             return {}
-        plain = any(callable(s) and not hasattr(s, "_response_method") for s in named.values())
-        return {} if plain else named
+        wants = [getattr(s, "_response_method", "model") for s in named.values() if callable(s)]
+        return named if all(np.ravel(own)[0] in _ANSWERS for own in wants) else {}
 
     def _with(self, params: Mapping[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(params, safe=False))
 
-    def _results(
-        self, X: Any, y: Any, splits: list[Any], scorings: dict[str, Any]
-    ) -> dict[str, Any] | None:
+    def _results(self, X: Any, y: Any, splits: list[Any], scorings: dict[str, Any]) -> Any:
         """``cv_results_``, or None if the engine can score no candidate."""
         candidates = list(model_selection.ParameterGrid(self.param_grid))
         parts = ["test", "train"] if self.return_train_score else ["test"]
         scored = splits + [(train, train) for train, _ in splits] * (len(parts) - 1)
         scores = np.full((len(scorings), len(candidates), len(scored)), np.nan)
         results: dict[str, Any] = {name: np.zeros(len(candidates)) for name in _TIMES}
+        for model, places, cells in self._families(candidates):
+            start = time.perf_counter()
+            scores[:, places] = self._score(model, cells, (X, y, scored), scorings)
+            seconds = time.perf_counter() - start
+            results["mean_fit_time"][places] = seconds / len(places) / len(splits)
+        rest = np.flatnonzero(np.isnan(scores).any(axis=(0, 2)))
+        if len(rest) == len(candidates):
+            return None
+        for name, table in zip(scorings, scores, strict=True):
+            keys = [f"split{k}_{part}_{name}" for part in parts for k in range(len(splits))]
+            results.update(zip(keys, table.T, strict=True))  # views of ``scores``
+        if len(rest):
+            other = model_selection.GridSearchCV(**self.get_params(deep=False))
+            grid = [{k: [v] for k, v in candidates[place].items()} for place in rest]
+            other.set_params(param_grid=grid, cv=splits, refit=False).fit(X, y)
+            for key, column in results.items():
+                column[rest] = other.cv_results_[key]
+        for name, table in zip(scorings, scores, strict=True):
+            for part, own in zip(parts, np.hsplit(table, len(parts)), strict=True):
+                results |= {f"mean_{part}_{name}": own.mean(1), f"std_{part}_{name}": own.std(1)}
+            losses = np.nan_to_num(-results[f"mean_test_{name}"], nan=np.inf)
+            results[f"rank_test_{name}"] = rankdata(losses, method="min").astype(np.int32)
+        names = dict.fromkeys(name for candidate in candidates for name in candidate)
+        columns = {f"param_{name}": _masked_column(candidates, name) for name in names}
+        return columns | {"params": candidates} | results
+
+    def _families(self, candidates: list[dict[str, Any]]) -> Iterator[tuple[Any, list[int], Any]]:
+        """Candidates that differ only in C and gamma: our model, their places, and those values."""
         prefix = f"{self.estimator.steps[-1][0]}__" if type(self.estimator) is Pipeline else ""
         tuned, families = (f"{prefix}C", f"{prefix}gamma"), defaultdict(list)
         for place, candidate in enumerate(candidates):
             families[*((k, id(v)) for k, v in candidate.items() if k not in tuned)].append(place)
         for places in families.values():
-            start = time.perf_counter()
             shared = self._with({k: v for k, v in candidates[places[0]].items() if k not in tuned})
             if (model := _on_engine(shared)) is not None:
                 own = shared.get_params()
-                cells = [[candidates[place].get(k, own[k]) for k in tuned] for place in places]
-                scores[:, places] = self._score(model, cells, X, y, scored, scorings)
-                results["mean_fit_time"][places] = (
-                    (time.perf_counter() - start) / len(places) / len(splits)
-                )
-        rest = np.flatnonzero(np.isnan(scores).any(axis=(0, 2)))
-        if len(rest) == len(candidates):
-            return None
-        keys = {
-            name: [f"split{k}_{part}_{name}" for part in parts for k in range(len(splits))]
-            for name in scorings
-        }
-        if len(rest):
-            grid = [{k: [v] for k, v in candidates[place].items()} for place in rest]
-            settings = self.get_params(deep=False) | {
-                "param_grid": grid,
-                "cv": splits,
-                "refit": False,
-            }
-            theirs = model_selection.GridSearchCV(**settings).fit(X, y).cv_results_
-            scores[:, rest] = [np.transpose([theirs[key] for key in own]) for own in keys.values()]
-            for name in _TIMES:
-                results[name][rest] = theirs[name]
-        for name in dict.fromkeys(name for candidate in candidates for name in candidate):
-            results[f"param_{name}"] = _masked_column(candidates, name)
-        results["params"] = candidates
-        for name, table in zip(scorings, scores, strict=True):
-            results.update(zip(keys[name], table.T, strict=True))
-            for part, own in zip(parts, np.hsplit(table, len(parts)), strict=True):
-                results[f"mean_{part}_{name}"], results[f"std_{part}_{name}"] = (
-                    own.mean(1),
-                    own.std(1),
-                )
-            losses = np.nan_to_num(-results[f"mean_test_{name}"], nan=np.inf)
-            results[f"rank_test_{name}"] = rankdata(losses, method="min").astype(np.int32)
-        return results
+                yield model, places, [[candidates[p].get(k, own[k]) for k in tuned] for p in places]
 
-    def _score(
-        self,
-        model: Any,
-        cells: list[list[Any]],
-        X: Any,
-        y: Any,
-        splits: list[Any],
-        scorings: dict[str, Any],
-    ) -> Reals:
-        """The scores (scorers, cells, folds) of one model at these [C, gamma]."""
-        tables, classes = prepare(model, X, y, splits, None, None)
+    def _score(self, model: Any, cells: Any, data: tuple[Any, Any, Any], scorings: Any) -> Reals:
+        """The scores (scorers, cells, folds) of one model at these [C, gamma], on (X, y, cv)."""
+        tables, classes = prepare(model, *data, None, None)
         metrics = [metric_of(scoring, classes) for scoring in scorings.values()]
-        words = {gamma for _, gamma in cells if isinstance(gamma, str)}
-        if words:  # "scale" is another number on each fold.
+        Cs, gammas = [checks.positive("C", C) for C, _ in cells], [gamma for _, gamma in cells]
+        if any(isinstance(gamma, str) for gamma in gammas):  # "scale" differs from fold to fold.
             tables = [replace(folds, splits=[split]) for folds in tables for split in folds.splits]
-        solver, whole, scores = final_svm(model)[0], partial(whole_table, model, X, y, None), []
+        solver, whole, scores = (
+            final_svm(model)[0],
+            partial(whole_table, model, *data[:2], None),
+            [],
+        )
         for folds in tables:
-            meant = {w: checks.resolved_gamma(w, folds.X[folds.splits[0].train]) for w in words}
-            numbers = [
-                (checks.positive("C", C), checks.positive("gamma", meant.get(gamma, gamma)))
-                for C, gamma in cells
-            ]
+            rows = folds.X[folds.splits[0].train]
+            meant = {gamma: checks.resolved_gamma(gamma, rows) for gamma in set(gammas)}
             objective = Objective(solver, [folds], whole, metrics, thread_count(self.n_jobs))
             with serial_blas():
-                places = objective.places(numbers)
+                places = objective.places(np.column_stack([Cs, [meant[g] for g in gammas]]))
             scores.append(objective.scores[:, places])
         return np.concatenate(scores, axis=2)
 

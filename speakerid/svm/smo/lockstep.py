@@ -7,6 +7,7 @@ has to be compiled after installation. Larger jobs are handed to that solver.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
@@ -45,9 +46,7 @@ class LockstepSolver(Solver):
         step = max(_BLOCK_VALUES // (n * (n + table.X.shape[1])), 1)
         blocks = (pairs[start : start + step] for start in range(0, len(pairs), step))
         with serial_blas():
-            fits = [
-                fit for own in thread_map(train, blocks, thread_count(self.n_jobs)) for fit in own
-            ]
+            fits = list(chain(*thread_map(train, blocks, thread_count(self.n_jobs))))
         return [Machine(coef[:size], bias) for (coef, bias), size in zip(fits, sizes, strict=True)]
 
     def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
@@ -86,28 +85,23 @@ def solve_together(kernels: Floats, which: Indices, costs: Reals) -> tuple[Reals
         rise, fall = high[live, i] - coef[live, i], coef[live, j] - low[live, j]
         step = going * np.minimum(excess[at, j] / (2 * curvature[at, j]), np.minimum(rise, fall))
         for k, left, sign, bound in ((i, rise, 1, high), (j, fall, -1, low)):
-            coef[live, k] = moved = np.where(
-                step == left, bound[live, k], coef[live, k] + sign * step
-            )
+            moved = np.where(step == left, bound[live, k], coef[live, k] + sign * step)
+            coef[live, k] = moved
             stuck_up[at, k], stuck_down[at, k] = _barriers(moved, low[live, k], high[live, k])
         g -= step.astype(np.float32)[:, None] * (K_i - kernels[which[live], j])
         if going.mean() < 0.8:
             gradient[live] = g
-            live, g, stuck_up, stuck_down = (
-                part[going] for part in (live, g, stuck_up, stuck_down)
-            )
+            live, g, stuck_up, stuck_down = (a[going] for a in (live, g, stuck_up, stuck_down))
             if not len(live):
                 break
     else:
         warn_unconverged(f"{len(live)} SVM fits did not converge: lower C.")
     rises, falls = coef < high, coef > low
     free = rises & falls
-    middle = (
-        gradient.max(1, where=rises, initial=-1e9) + gradient.min(1, where=falls, initial=1e9)
-    ) / 2
-    return coef, np.divide(
-        (gradient * free).sum(1), free.sum(1), middle.astype(float), where=free.any(1)
-    )
+    top = gradient.max(axis=1, where=rises, initial=-np.inf)
+    bottom = gradient.min(axis=1, where=falls, initial=np.inf)
+    mean = (gradient * free).sum(axis=1) / np.maximum(free.sum(axis=1), 1)
+    return coef, np.where(free.any(axis=1), mean, (top + bottom) / 2)
 
 
 def _barriers(coef: Reals, low: Reals, high: Reals) -> tuple[Floats, Floats]:
