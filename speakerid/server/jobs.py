@@ -1,6 +1,7 @@
 """One request's place, uploads and work, which all end when its client leaves."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor
 from contextlib import AsyncExitStack
@@ -10,6 +11,7 @@ from fastapi import Depends
 from fastapi.dependencies.models import Dependant
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from speakerid.server.bodies import read_body
 from speakerid.server.errors import ServiceError
@@ -17,14 +19,21 @@ from speakerid.server.service import service_of
 
 Result = TypeVar("Result")
 
+_MOST_WARNINGS = 5
+"""They travel in a header, of which clients take only a few kilobytes."""
+
 
 class Job:
-    """A request that holds a place. ``seconds`` is how much of its audio has been decoded."""
+    """A request that holds a place.
+
+    ``seconds`` is how much of its audio has been decoded, and ``warnings`` say what could not be.
+    """
 
     def __init__(self, request: Request, pool: Executor, cleanup: AsyncExitStack) -> None:
         service = service_of(request)
         self.keeper, self.limits = service.keeper, service.limits
-        self.seconds = 0.0
+        self.query, self.seconds = request.query_params, 0.0
+        self.warnings: list[str] = []
         self._request, self._pool, self._cleanup = request, pool, cleanup
         self._abandoned = False
 
@@ -59,8 +68,8 @@ class Job:
         self._cleanup.push_async_callback(finish)
         return future
 
-    async def run(self, work: Callable[[], Result]) -> Result:
-        """The result of work on a thread, unless the client leaves first."""
+    async def run(self, work: Callable[[], Response]) -> Response:
+        """The answer of work on a thread, unless the client leaves first."""
         future, gone = self.start(work), asyncio.create_task(self._disconnection())
         either: list[asyncio.Future[Any]] = [future, gone]
         try:
@@ -69,7 +78,15 @@ class Job:
             gone.cancel()
         if not future.done():
             raise ClientDisconnect
-        return future.result()
+        response = future.result()
+        if self.warnings:
+            response.headers["speakerid-warnings"] = json.dumps(self.warnings)
+        return response
+
+    def warn(self, message: str) -> None:
+        """Tell the client what the command would print beside its answer."""
+        if message not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(message)
 
     def check(self) -> None:
         """For the worker thread: raise if nobody waits for the result."""
@@ -88,7 +105,9 @@ def _parameters(dependant: Dependant) -> set[str]:
 
 def _check_query(request: Request) -> None:
     """A misspelt ``recording`` must not remove the whole speaker."""
-    if unknown := request.query_params.keys() - _parameters(request.scope["route"].dependant):
+    route = request.scope["route"]
+    described = {one["name"] for one in (route.openapi_extra or {}).get("parameters", ())}
+    if unknown := request.query_params.keys() - _parameters(route.dependant) - described:
         raise ServiceError(
             "input", f"There is no parameter {min(unknown)!r} here: /openapi.json lists them."
         )
@@ -96,7 +115,8 @@ def _check_query(request: Request) -> None:
 
 def _job(changes: bool) -> Callable[[Request], AsyncIterator[Job]]:
     async def job(request: Request) -> AsyncIterator[Job]:
-        _check_query(request)
+        if request.query_params:
+            _check_query(request)
         service = service_of(request)
         async with AsyncExitStack() as cleanup:
             pool = cleanup.enter_context((service.changes if changes else service.requests).take())

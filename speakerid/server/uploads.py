@@ -1,12 +1,16 @@
 """Uploaded audio as the library takes it. A file's name is a label, and is never opened."""
 
+import logging
+import math
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
-from typing import Annotated, Any
+from typing import Any, BinaryIO
 
-from fastapi import Depends, Query
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.datastructures import UploadFile
 
 from speakerid.audio import Clip, MemoryClip, track_info
@@ -19,8 +23,19 @@ from speakerid.server.jobs import Job
 from speakerid.units import RATE, Floats
 
 _LONGEST_NAME = 255
+_SHORT_SECONDS = 10
+"""Only past this is the header asked for the length, which would slow a short clip by a tenth."""
 
 _BINARY = {"type": "string", "format": "binary"}
+
+_decoding = threading.local()
+
+
+class _Part(BaseModel):
+    start: float | None = Field(None, description="Begin at this second.")
+    end: float | None = Field(None, description="Stop at this second.")
+    channel: int | None = Field(None, description="Only this channel, from 0.")
+    track: int | None = Field(None, description="This sound track, from 0.")
 
 
 def request_body(*fields: str, bare: bool = True) -> dict[str, Any]:
@@ -32,22 +47,29 @@ def request_body(*fields: str, bare: bool = True) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def _part(
-    start: Annotated[float | None, Query(description="Begin at this second.")] = None,
-    end: Annotated[float | None, Query(description="Stop at this second.")] = None,
-    channel: Annotated[int | None, Query(description="Only this channel, from 0.")] = None,
-    track: Annotated[int | None, Query(description="This sound track, from 0.")] = None,
-) -> Clip:
-    return Clip("The audio", start, end, channel, track)
+def audio_request() -> dict[str, Any]:
+    """OpenAPI's description of a request that brings audio, and may choose a part of it."""
+    schemas = _Part.model_json_schema()["properties"].items()
+    parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in schemas]
+    return request_body("file") | {"parameters": parameters}
 
 
-Part = Annotated[Clip, Depends(_part)]
+def chosen_part(job: Job) -> dict[str, Any]:
+    """The given ones of ``start``, ``end``, ``channel`` and ``track``.
+
+    As FastAPI's own parameters, the four would take a quarter of the event loop's time.
+    """
+    try:
+        return _Part.model_validate(dict(job.query)).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Upload(MemoryClip):
     """Audio that is counted as it is decoded. With ``spans``, it is those stretches end to end."""
 
+    data: BinaryIO = field(repr=False, kw_only=False)
     job: Job = field(repr=False)
     spans: Sequence[LabelledTurn] = ()
 
@@ -55,38 +77,43 @@ class Upload(MemoryClip):
         return joined(self._counted(), self.spans) if self.spans else self._counted()
 
     def _counted(self) -> Iterator[Floats]:
-        seconds = 0.0
+        seconds, most = 0.0, self.job.limits.audio_seconds
+        _decoding.job = self.job
         for block in super().__iter__():
             self.job.check()
-            self.job.seconds = seconds = seconds + len(block) / RATE
-            if seconds > self.job.limits.audio_seconds + 1e-6:
-                raise _too_long(self.job)
+            before, seconds = seconds, seconds + len(block) / RATE
+            self.job.seconds = seconds
+            if seconds > most + 1e-6 or (before <= _SHORT_SECONDS < seconds and self._lasts(most)):
+                raise ServiceError(
+                    "too_long",
+                    f"The audio is over the limit of {most / 3600:g} hours: split it, or give "
+                    "'start' and 'end'.",
+                )
             yield block
+            _decoding.job = self.job  # Another thread may go on with the reading.
+
+    def _lasts(self, seconds: float) -> bool:
+        """Whether the header promises more than this, and the audio is really there."""
+        last, position = (self.part.start or 0) + seconds, self.data.tell()
+        beyond = []
+        with suppress(AudioError):  # An unfinished recording's header overstates.
+            if min(track_info(self).seconds or 0, self.part.end or math.inf) > last:
+                beyond = list(MemoryClip(self.data, replace(self.part, start=last, end=last + 0.1)))
+        self.data.seek(position)
+        return bool(beyond)
 
 
 def file_name(file: UploadFile) -> str | None:
     """The name that a form gave a file, without any folder."""
-    return printable(PureWindowsPath(file.filename or "").name[-_LONGEST_NAME:]) or None
+    if not file.filename:
+        return None
+    return printable(PureWindowsPath(file.filename).name[-_LONGEST_NAME:]) or None
 
 
-def open_upload(
-    job: Job, file: UploadFile, part: Clip, spans: Sequence[LabelledTurn] = ()
-) -> Upload:
-    """For a worker thread. Audio that says that it is too long, and is, is refused at once."""
-    part = replace(part, path=file_name(file) or "the audio")
-    upload = Upload(file.file, part, job=job, spans=spans)
-    last = (part.start or 0) + job.limits.audio_seconds
-    stated = 0.0
-    with suppress(AudioError):  # The library reports it, and goes on with any other files.
-        stated = track_info(upload).seconds or 0.0
-    if min(stated, part.end or stated) > last:
-        try:
-            beyond = list(MemoryClip(file.file, replace(part, start=last, end=last + 0.1)))
-        except AudioError:  # The header overstates, as that of an unfinished recording does.
-            beyond = []
-        if beyond:
-            raise _too_long(job)
-    return upload
+def open_upload(job: Job, file: UploadFile, spans: Sequence[LabelledTurn] = ()) -> Upload:
+    """The part of this file that the request chose."""
+    part = Clip(file_name(file) or "the audio", **chosen_part(job))
+    return Upload(file.file, part, job=job, spans=spans)
 
 
 async def one_file(job: Job) -> UploadFile:
@@ -97,9 +124,11 @@ async def one_file(job: Job) -> UploadFile:
     return file
 
 
-def _too_long(job: Job) -> ServiceError:
-    return ServiceError(
-        "too_long",
-        f"The audio is over the limit of {job.limits.audio_seconds / 3600:g} hours: split it, or "
-        "give 'start' and 'end'.",
-    )
+def _tell_the_client(record: logging.LogRecord) -> bool:
+    """What goes unread of an upload is the client's business, and its name is not for the log."""
+    if job := getattr(_decoding, "job", None):
+        job.warn(record.getMessage().replace("--track", "?track="))
+    return not job
+
+
+logging.getLogger("speakerid.audio.decoder").addFilter(_tell_the_client)

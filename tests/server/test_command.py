@@ -43,7 +43,9 @@ def test_the_default_service_keeps_and_logs_no_upload(tmp_path, wav, encoder):
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
             client.post("v1/speakers/Zelda", files={"file": ("diary.wav", wav("ada"))})
             client.post("v1/verify/Zelda", files={"file": ("diary.wav", b"not audio")})
-            assert client.post("v1/identify", content=wav("who")).json()["speaker"] == "Zelda"
+            cut = client.post("v1/identify", files={"file": ("diary.wav", wav("who")[:-9000])})
+            assert cut.json()["speaker"] == "Zelda"
+            assert "diary.wav is cut short" in cut.headers["speakerid-warnings"]
         process.send_signal(signal.SIGINT)
         printed = process.communicate(timeout=60)
     assert process.returncode == 0

@@ -61,12 +61,12 @@ def test_too_long_audio_is_refused_whatever_its_header_says(start, model, wav, r
     assert model.read_bytes() == before
 
 
-def test_a_long_file_is_refused_before_any_of_it_is_analysed(start, model, wav, refusal, hours):
-    # Once the work has begun, an error can only be the last line of an answer with status 200.
+def test_a_long_file_is_refused_at_its_start(start, model, hours):
     service = start(model, audio_seconds=9 * 3600)
-    assert refusal(service.post("/v1/diarize?progress=1", content=hours)) == (413, "too_long")
-    lines = service.post("/v1/diarize?progress=1&channel=3", content=wav("who")).text.splitlines()
-    assert json.loads(lines[-1])["code"] == "audio"
+    lines = service.post("/v1/diarize?progress=1", content=hours).iter_lines()
+    *reports, last = map(json.loads, lines)
+    assert last["code"] == "too_long"
+    assert max(report["seconds"] for report in reports) <= 10
 
 
 def test_a_client_that_stalls_loses_its_place(start, model):

@@ -205,7 +205,10 @@ def test_a_recording_is_heard_named_and_handed_out(empty, visit, people, joined,
     (transcript := tmp_path / "talk.srt").write_text("1\n00:00:08,000 --> 00:00:10,000\nHello.\n")
     page.choose("recording-file", transcript)
     page.shows("#recording-notice", "Cannot read talk.srt")
-    page.choose("recording-file", joined([*first[:2], *second[:3], first[2]]))
+    talk = joined([*first[:2], *second[:3], first[2]])
+    talk.write_bytes(talk.read_bytes()[:-9000])
+    page.choose("recording-file", talk)
+    page.shows("#recording-notice", "room.wav is cut short")
     page.shows("#result-summary", "2 voices")
     assert page.each("#lane-names li") == ["Speaker 1", "Speaker 2"]
 

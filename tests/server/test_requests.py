@@ -8,6 +8,7 @@ import pytest
 from speakerid import Recognizer, demo
 from speakerid.audio import read
 from speakerid.recognition import store
+from speakerid.recognition.records import verdict_record
 
 SRT = "1\r\n00:00:00,500 --> 00:00:02,000\r\nGrüß Gott.\r\n"
 
@@ -32,6 +33,15 @@ def test_the_answers_are_those_of_the_commands(service, cli, voices, wav):
     assert {"ada", "ben"} <= {turn["speaker"] for turn in turns}
     assert service.post("/v1/diarize", files={"file": ("m.wav", wav("meeting"))}).json() == turns
     assert service.get("/v1/speakers").json() == printed(cli("speakers", "--json"))
+
+
+def test_a_long_upload_is_decoded_as_its_file_is(service, voices):
+    """The service looks at the header again in mid-file, which must not disturb the decoder."""
+    team = Recognizer.load(service.model)
+    for path in (voices / "ada.wav", demo.enrolment("ada")):
+        answer = service.post("/v1/identify", content=path.read_bytes())
+        assert answer.json() == verdict_record(team.identify(path), file=None)
+        assert "speakerid-warnings" not in answer.headers
 
 
 def test_audio_is_the_body_of_any_type_or_a_field(service, wav):
@@ -171,6 +181,7 @@ def test_every_error_is_json_with_cause_and_cure(service, wav, refusal, write_wa
         ("POST", "/v1/identify", {"files": {"file": (None, "who.wav")}}, (400, "input")),
         ("POST", "/v1/identify", {"content": clip, "headers": broken_form}, (400, "input")),
         ("POST", "/v1/identify?closed_set=perhaps", {"content": clip}, (400, "input")),
+        ("POST", "/v1/identify?start=soon", {"content": clip}, (400, "input")),
         ("POST", "/v1/identify?start=nan", {"content": clip}, (400, "input")),
         ("POST", "/v1/identify?channel=5", {"content": clip}, (422, "audio")),
         ("POST", "/v1/verify/nobody", {"content": clip}, (404, "not_found")),
@@ -195,4 +206,6 @@ def test_every_error_is_json_with_cause_and_cure(service, wav, refusal, write_wa
 def test_the_description_lists_the_requests(service):
     paths = service.get("/openapi.json").json()["paths"]
     assert set(paths["/v1/speakers/{name}"]) == {"get", "post", "patch", "delete"}
-    assert "multipart/form-data" in paths["/v1/identify"]["post"]["requestBody"]["content"]
+    identify = paths["/v1/identify"]["post"]
+    assert "multipart/form-data" in identify["requestBody"]["content"]
+    assert {"closed_set", "start", "track"} <= {one["name"] for one in identify["parameters"]}

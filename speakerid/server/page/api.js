@@ -28,7 +28,10 @@ function exchange(method, url, { body, signal, onUpload, onText, responseType = 
 async function send(method, path, query = {}, options = {}) {
   const given = Object.entries(query).filter(([, value]) => value);
   const reply = await exchange(method, `${path}?${new URLSearchParams(given)}`, options);
-  if (reply.status === 200) return reply.response;
+  if (reply.status === 200) {
+    options.onWarnings?.(JSON.parse(reply.getResponseHeader("speakerid-warnings")) ?? []);
+    return reply.response;
+  }
   if (reply.status === 401 && (await askForToken())) return send(method, path, query, options);
   // Whatever is not JSON came from a proxy in front of the service.
   const error = await new Response(reply.response).json().catch(() => null);
@@ -66,10 +69,12 @@ export function rename(name, to) {
 }
 
 export async function enrol(name, files, { force, spans, onUpload }) {
-  return json("POST", SPEAKER, { name, force, spans }, { body: await audioForm(files), onUpload });
+  let warnings;
+  const options = { body: await audioForm(files), onUpload, onWarnings: (given) => (warnings = given) };
+  return { ...(await json("POST", SPEAKER, { name, force, spans }, options)), warnings };
 }
 
-/** Resolves to {seconds, turns, clean}. onProgress gets {seconds, total} as the audio is analysed. */
+/** Resolves to {seconds, turns, clean, warnings}. onProgress gets {seconds, total} as the audio is analysed. */
 export async function diarize(file, { speakers, signal, onUpload, onProgress }) {
   const lastLine = (text) => JSON.parse(text.split("\n").at(-2) ?? "{}");
   const onText = (text) => lastLine(text).status === "working" && onProgress(lastLine(text));

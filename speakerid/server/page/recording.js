@@ -58,13 +58,14 @@ async function analyse(file, speakers = "") {
   display("working");
   $("working-cancel").focus();
   try {
-    const { seconds, turns, clean } = await api.diarize(file, {
+    const { seconds, turns, clean, warnings } = await api.diarize(file, {
       speakers,
       signal: mine.signal,
       onUpload: (share) => showProgress("Sending…", share),
       onProgress: ({ seconds, total }) => showProgress("Finding the voices…", seconds / total),
     });
     await refreshRoster();
+    tell(notice, "", warnings.join(" "));
     if (turns.length) open({ file, seconds, turns, clean, speakers, spare: new Map() });
     else tell(notice, "bad", `${file.name} holds no speech: choose another recording.`);
   } catch ({ code, message }) {

@@ -38,12 +38,16 @@ async def page_file(name: str) -> Response:
 
 
 @router.get("/health")
-async def health(job: Reading) -> JSONResponse:
+async def health(job: Reading) -> Response:
     """Tell that the service is ready for requests, and its limits."""
-    try:
-        await job.run(job.keeper.current)
-    except SpeakerIdError as error:
-        raise ServiceError(
-            "model", "The model cannot be read: GET /v1/speakers tells why."
-        ) from error
-    return JSONResponse({"status": "ready", "limits": asdict(job.limits)})
+
+    def work() -> Response:
+        try:
+            job.keeper.current()
+        except SpeakerIdError as error:
+            raise ServiceError(
+                "model", "The model cannot be read: GET /v1/speakers tells why."
+            ) from error
+        return JSONResponse({"status": "ready", "limits": asdict(job.limits)})
+
+    return await job.run(work)

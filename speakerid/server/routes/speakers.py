@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, ValidationError
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 from speakerid.diarization.turns import LabelledTurn
 from speakerid.errors import InputError
@@ -13,7 +13,7 @@ from speakerid.names import clean_name
 from speakerid.recognition.records import enrolment_record, recording_records, speaker_records
 from speakerid.server.jobs import Changing, Reading
 from speakerid.server.routes.names import Name, find_speaker
-from speakerid.server.uploads import Part, open_upload, request_body
+from speakerid.server.uploads import audio_request, chosen_part, open_upload
 
 _SPAN = r"\d{1,9}(\.\d+)?-\d{1,9}(\.\d+)?"
 _SPANS = f"^{_SPAN}(,{_SPAN})*$"
@@ -29,16 +29,16 @@ class Renaming(BaseModel):
 
 
 @router.get("/v1/speakers")
-async def speakers(job: Reading) -> JSONResponse:
+async def speakers(job: Reading) -> Response:
     """List the speakers, as `speakerid speakers --json` does."""
     return await job.run(lambda: JSONResponse(speaker_records(job.keeper.current().model)))
 
 
 @router.get(_SPEAKER)
-async def recordings(job: Reading, name: Name) -> JSONResponse:
+async def recordings(job: Reading, name: Name) -> Response:
     """List one speaker's recordings."""
 
-    def work() -> JSONResponse:
+    def work() -> Response:
         team = job.keeper.current()
         find_speaker(team, name)
         return JSONResponse(recording_records(team.recordings(name)))
@@ -46,25 +46,24 @@ async def recordings(job: Reading, name: Name) -> JSONResponse:
     return await job.run(work)
 
 
-@router.post(_SPEAKER, openapi_extra=request_body("file"))
+@router.post(_SPEAKER, openapi_extra=audio_request())
 async def enroll(
     job: Changing,
     name: Name,
-    part: Part,
     force: Annotated[bool, Query(description="Take audio that sounds unlike them.")] = False,
     spans: Annotated[
         str | None,
         Query(description="Only these seconds, as in 3.2-9.6,15-21", pattern=_SPANS),
     ] = None,
-) -> JSONResponse:
+) -> Response:
     """Add audio to a new or enrolled speaker. The answer comes once the model is on disk."""
-    if spans and (part.start or part.end):
+    if spans and chosen_part(job).keys() & {"start", "end"}:
         raise InputError("'spans' takes the place of 'start' and 'end': give one or the other.")
     stretches = _stretches(spans, name) if spans else []
     files = await job.files()
 
-    def work() -> JSONResponse:
-        uploads = [open_upload(job, file, part, stretches) for file in files]
+    def work() -> Response:
+        uploads = [open_upload(job, file, stretches) for file in files]
         with job.keeper.editing() as team:
             return JSONResponse(enrolment_record(team.enroll(name, *uploads, force=force)))
 
@@ -77,12 +76,12 @@ async def enroll(
         "requestBody": {"content": {"application/json": {"schema": Renaming.model_json_schema()}}}
     },
 )
-async def rename(job: Changing, name: Name) -> JSONResponse:
+async def rename(job: Changing, name: Name) -> Response:
     """Give a speaker another name."""
     form = 'the new name as JSON, as in {"name": "Ada"}'
     (body,) = await job.texts(form, "file")
 
-    def work() -> JSONResponse:
+    def work() -> Response:
         try:
             new = clean_name(Renaming.model_validate_json(body).name)
         except ValidationError as error:
@@ -100,10 +99,10 @@ async def remove(
     job: Changing,
     name: Name,
     recording: Annotated[int | None, Query(description="Only this recording, from 1.")] = None,
-) -> JSONResponse:
+) -> Response:
     """Delete a speaker from the model, or one of their recordings."""
 
-    def work() -> JSONResponse:
+    def work() -> Response:
         with job.keeper.editing() as team:
             find_speaker(team, name)
             job.check()

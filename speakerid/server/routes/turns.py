@@ -20,7 +20,7 @@ from speakerid.errors import InputError
 from speakerid.names import clean_name
 from speakerid.server.errors import explain
 from speakerid.server.jobs import Job, Reading
-from speakerid.server.uploads import Part, file_name, one_file, open_upload, request_body
+from speakerid.server.uploads import audio_request, file_name, one_file, open_upload, request_body
 
 _REPORT_SECONDS = 0.25
 _TURNS = TypeAdapter(list[LabelledTurn])
@@ -30,10 +30,9 @@ Format = Literal["json", "rttm", "csv"]
 router = APIRouter()
 
 
-@router.post("/v1/diarize", openapi_extra=request_body("file"))
+@router.post("/v1/diarize", openapi_extra=audio_request())
 async def diarize(
     job: Reading,
-    part: Part,
     speakers: Annotated[int | None, Query(ge=1, description="The number of voices.")] = None,
     by_channel: Annotated[bool, Query(description="One party is on each channel.")] = False,
     format: Format = "json",
@@ -43,8 +42,7 @@ async def diarize(
     if progress and format != "json":
         raise InputError("Progress comes only with JSON: leave out 'format', and use /v1/convert.")
     file = await one_file(job)
-    upload = await job.run(lambda: open_upload(job, file, part))
-
+    upload = open_upload(job, file)
     state: dict[str, object] = {"status": "working", "seconds": 0, "total": None}
 
     def report(_: str, seconds: int, total: int | None) -> None:
@@ -60,7 +58,8 @@ async def diarize(
     def last_line() -> str:
         found = find()
         turns, clean = (list(map(turn_record, named(some))) for some in (found, found.clean))
-        return _line(status="done", seconds=round(job.seconds, 2), turns=turns, clean=clean)
+        length = round(job.seconds, 2)
+        return _line(status="done", seconds=length, turns=turns, clean=clean, warnings=job.warnings)
 
     if not progress:
         return await job.run(lambda: _formatted(named(find()), format))
