@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import AsyncExitStack
 from typing import Annotated, Any, TypeVar
 
@@ -19,6 +19,7 @@ from speakerid.server.service import service_of
 
 Result = TypeVar("Result")
 
+_QUEUE_SECONDS = 0.1
 _MOST_WARNINGS = 5
 """They travel in a header, of which clients take only a few kilobytes."""
 
@@ -55,7 +56,33 @@ class Job:
 
     def start(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
         """Hand work to a thread. The place and the uploads are kept until it is over."""
-        submitted = self._pool.submit(work)
+        return self._keep(self._pool.submit(work))
+
+    async def run(self, work: Callable[[], Response]) -> Response:
+        """The answer of work on a thread, unless the client leaves first."""
+        return await self._answer(self.start(work))
+
+    async def run_brief(self, work: Callable[[], Response]) -> Response:
+        """``run`` for work that is seldom long, of which a few threads do a tenth more than many.
+
+        If they are all taken for long, it gets a thread of its own after all.
+        """
+        submitted = service_of(self._request).few_threads.submit(work)
+        future = self._keep(submitted)
+        await asyncio.wait([future], timeout=_QUEUE_SECONDS)
+        return await self._answer(self.start(work) if submitted.cancel() else future)
+
+    def warn(self, message: str) -> None:
+        """Tell the client what the command would print beside its answer."""
+        if message not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(message)
+
+    def check(self) -> None:
+        """For the worker thread: raise if nobody waits for the result."""
+        if self._abandoned:
+            raise ClientDisconnect
+
+    def _keep(self, submitted: Future[Result]) -> asyncio.Future[Result]:
         future = asyncio.wrap_future(submitted)
 
         async def finish() -> None:
@@ -68,30 +95,19 @@ class Job:
         self._cleanup.push_async_callback(finish)
         return future
 
-    async def run(self, work: Callable[[], Response]) -> Response:
-        """The answer of work on a thread, unless the client leaves first."""
-        future, gone = self.start(work), asyncio.create_task(self._disconnection())
-        either: list[asyncio.Future[Any]] = [future, gone]
-        try:
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            gone.cancel()
+    async def _answer(self, future: asyncio.Future[Response]) -> Response:
+        if not future.done():
+            either: list[asyncio.Future[Any]] = [future, asyncio.create_task(self._disconnection())]
+            try:
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                either[1].cancel()
         if not future.done():
             raise ClientDisconnect
         response = future.result()
         if self.warnings:
             response.headers["speakerid-warnings"] = json.dumps(self.warnings)
         return response
-
-    def warn(self, message: str) -> None:
-        """Tell the client what the command would print beside its answer."""
-        if message not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
-            self.warnings.append(message)
-
-    def check(self) -> None:
-        """For the worker thread: raise if nobody waits for the result."""
-        if self._abandoned:
-            raise ClientDisconnect
 
     async def _disconnection(self) -> None:
         while (await self._request.receive())["type"] != "http.disconnect":

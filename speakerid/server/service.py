@@ -41,7 +41,10 @@ class Service:
         # A thread for each request, so that a short clip does not queue behind hours of audio.
         self.requests = Places("requests", limits.requests, limits.requests)
         self.changes = Places("changes", limits.changes, 1)
-        self.streams = Places("streams", limits.streams, thread_count())
+        # A thread more than cores fills the gaps in which the others wait for the interpreter.
+        few = thread_count() + 1
+        self.streams = Places("streams", limits.streams, few)
+        self.few_threads = ThreadPoolExecutor(few, "clips")
 
 
 def service_of(connection: HTTPConnection) -> Service:

@@ -1,12 +1,16 @@
 import json
+import select
 import socket
 import struct
 import time
+from contextlib import ExitStack
 from http.client import HTTPResponse
 
 import numpy as np
 import pytest
 import soundfile
+
+from speakerid.parallel import thread_count
 
 
 def begin(service, length, body=b"", path="/v1/identify"):
@@ -94,6 +98,18 @@ def test_a_client_that_vanishes_frees_its_place(start, model, hours, until, refu
             assert refusal(service.get("/v1/speakers")) == (503, "busy")
         until(lambda: not is_busy(service), seconds=15)
     assert not caplog.records
+
+
+def test_a_short_clip_does_not_wait_for_long_ones(start, model, hours, wav):
+    service = start(model)
+    with ExitStack() as stack:
+        long = [
+            stack.enter_context(begin(service, len(hours), hours))
+            for _ in range(thread_count() + 1)
+        ]
+        time.sleep(0.3)  # For the work to begin.
+        assert service.post("/v1/identify", content=wav("who")).json()["speaker"] == "ada"
+        assert not select.select(long, [], [], 0)[0]
 
 
 def test_streams_past_the_limit_are_told_so(start, model, until):

@@ -113,7 +113,7 @@ def test_enrolling_by_talking_survives_a_lost_connection(empty, start, visit, pe
     page.shows("#enrol-notice", "name first")
     page.type("Zoë", Keys.ENTER)
     page.shows("#passage", "kayak")
-    page.until(lambda: page.each("#recorder-progress", "e.value")[0] > 0.2)
+    page.until(lambda: page.each("#recorder-progress", "e.value")[0] > 0.4)
     assert max(page.each("#recorder-level i", "e.offsetHeight")) > 10
     empty.stop()
     page.shows("#enrol-notice", "the recording goes on")
@@ -128,7 +128,7 @@ def test_enrolling_by_talking_survives_a_lost_connection(empty, start, visit, pe
     page.press("Try again")
     page.shows("#people-list", "Zoë")
     team = Recognizer.load(empty.model)
-    assert team.identify(later[0]).speaker == "Zoë"
+    assert team.identify(joined(later)).speaker == "Zoë"
     assert team.identify(people["1462"][1][0]).speaker is None
 
 

@@ -33,7 +33,7 @@ async def identify(
         verdict = team.identify(open_upload(job, file), closed_set=closed_set)
         return _answer(job, file, verdict)
 
-    return await job.run(work)
+    return await job.run_brief(work)
 
 
 @router.post("/v1/verify/{name:path}", openapi_extra=audio_request())
@@ -47,7 +47,7 @@ async def verify(job: Reading, name: Name) -> Response:
         verdict = team.verify(name, open_upload(job, file))
         return _answer(job, file, verdict)
 
-    return await job.run(work)
+    return await job.run_brief(work)
 
 
 def _answer(job: Job, file: UploadFile, verdict: Verdict) -> Response:
