@@ -4,7 +4,7 @@ A track may start after the picture, drop out, be stamped by a clock that runs f
 several files joined, each with times from zero.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 
 import av
@@ -17,11 +17,16 @@ MOST_SILENCE = 12 * 3600.0
 
 
 def keep_time(
-    frames: Iterable[av.AudioFrame], time: float, origin: float, longest_gap: float
+    frames: Iterable[av.AudioFrame],
+    time: float,
+    origin: float,
+    longest_gap: float,
+    on_drop: Callable[[float], None],
 ) -> Iterator[av.AudioFrame | float]:
     """The frames, with the seconds of silence that belong between them.
 
-    `time` is where the first frame is due, and `origin` is the timestamp of time zero.
+    `time` is where the first frame is due, and `origin` is the timestamp of time zero. `on_drop`
+    gets the seconds of each frame that is left out because its time has passed.
     """
     previous = -float("inf")
     spare = MOST_SILENCE
@@ -39,6 +44,7 @@ def keep_time(
                 yield late
                 time, spare = time + late, spare - late
             elif late < -TOLERANCE:
+                on_drop(seconds)
                 continue
         yield frame
         time += seconds

@@ -31,10 +31,13 @@ _SURE_FORMATS = "aiff,au,caf,flac,matroska,mov,nistsphere,ogg,w64,wav"
 _TAGS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 _UNKNOWN_LENGTH = 0x7FFF0000
 """Programs that write WAV to a pipe declare a length of this or more."""
+_CHUNK = 1 << 18
 
 
-def open_container(path: str, data: bytes | BinaryIO | None) -> tuple[InputContainer, bool]:
-    """Open a local audio or video file, or `data` in its place. Errors leave out the path.
+def open_container(
+    path: str, data: bytes | BinaryIO | None, skip: int = 0
+) -> tuple[InputContainer, bool]:
+    """Open a local audio or video file, or `data`, from byte `skip`. Errors leave out the path.
 
     The flag says that the file has fewer bytes than its header declares.
     """
@@ -44,6 +47,7 @@ def open_container(path: str, data: bytes | BinaryIO | None) -> tuple[InputConta
     def attempt(form: str | None, **options: str) -> InputContainer:
         if file:
             file.seek(0)
+        options["skip_initial_bytes"] = str(skip)
         # Without the prefix, FFmpeg takes whatever comes before a colon as a protocol.
         container: InputContainer = av.open(
             file or f"file:{path}", "r", form, container_options=_OPTIONS | options, **_ANY_TAGS
@@ -77,6 +81,20 @@ def open_container(path: str, data: bytes | BinaryIO | None) -> tuple[InputConta
             ) from error
         reason = error.strerror if isinstance(error, OSError) else "No file can have this name"
         raise AudioError(f"{reason}; check the path.") from error
+
+
+def find_bytes(path: str, data: bytes | BinaryIO | None, wanted: bytes, start: int) -> int | None:
+    """Where these bytes next occur in a file. An open file keeps its position."""
+    file = BytesIO(data) if isinstance(data, bytes) else data
+    with nullcontext(file) if file else _open_regular(path) as contents:
+        before, found = contents.tell(), -1
+        for place in range(start, contents.seek(0, os.SEEK_END), _CHUNK):
+            contents.seek(place)
+            if (found := contents.read(_CHUNK + len(wanted)).find(wanted)) >= 0:
+                found += place
+                break
+        contents.seek(before)
+    return found if found >= 0 else None
 
 
 def _open_regular(path: str) -> BinaryIO:

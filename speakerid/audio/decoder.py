@@ -51,7 +51,8 @@ def decode_span(clip: Clip, data: bytes | BinaryIO | None) -> Iterator[Floats]:
         track = Track(clip.path, data, clip.track)
     time, frames = found or (0.0, track.frames())
     cutter = _Cutter(start, end, clip.channel, time)
-    pieces = cutter.cut(keep_time(frames, time, track.origin, track.seconds or math.inf))
+    timed = keep_time(frames, time, track.origin, track.seconds or math.inf, cutter.note_drop)
+    pieces = cutter.cut(timed)
     for rate, run in groupby(pieces, key=lambda piece: piece[0]):
         yield from convert((samples for _, samples in run), rate)
     losses = list(_losses(clip, track, cutter))
@@ -74,6 +75,10 @@ class _Cutter:
     channel: int | None
     time: float
     dropouts: float = 0.0
+    dropped: float = 0.0
+
+    def note_drop(self, seconds: float) -> None:
+        self.dropped += seconds
 
     def cut(self, timed: Iterable[av.AudioFrame | float]) -> Iterator[tuple[int, NDArray[Any]]]:
         """Batches of (rate, samples). Joined files can change their form midway."""
@@ -110,7 +115,14 @@ def _losses(clip: Clip, track: Track, cutter: _Cutter) -> Iterator[str]:
         )
     if (lost := max(cutter.dropouts, track.undecoded)) > 2 * TOLERANCE:
         yield f"lacks {lost:.1f} s of audio, in dropouts or damaged parts."
-    if cutter.time < cutter.end and track.is_cut_short(cutter.time):
+    if cutter.dropped > 2 * TOLERANCE:
+        yield f"has more sound than its clock has room for: {cutter.dropped:.1f} s are left out."
+    if cutter.time < cutter.end and (share := track.unread_share()):
+        yield (
+            f"is damaged, or several files joined: the {share:.0%} of it after "
+            f"{cutter.time:.1f} s cannot be read."
+        )
+    elif cutter.time < cutter.end and track.is_cut_short(cutter.time):
         yield f"is cut short or damaged: nothing after {cutter.time:.1f} s can be read."
     elif clip.end and clip.end > cutter.time + _SLACK:
         yield f"ends at {cutter.time:.1f} s, so the span up to {clip.end:g} s is cut there."

@@ -9,26 +9,39 @@ from av.format import Flags
 from av.stream import Disposition
 
 from speakerid.audio.clock import TOLERANCE
-from speakerid.audio.containers import open_container
+from speakerid.audio.containers import find_bytes, open_container
 from speakerid.errors import AudioError
 
 RUN_UP = 1.0
 """Seconds decoded ahead of a span, because a lossy frame depends on those before it."""
 
 _UNDECODABLE = "Its audio is damaged or in an unsupported encoding; convert it to 16-bit WAV."
-_EXACT_LENGTH = {"aiff", "caf", "flac", "matroska", "mov"}
+_EXACT_LENGTH = {"aiff", "au", "caf", "flac", "flv", "matroska", "mov", "tta", "wv"}
 """Formats that store their length. FFmpeg estimates that of the others."""
+_COUNTED = {"aac", "flac", "loas"}
+"""Formats whose times FFmpeg counts at the first sample rate, also after that has changed."""
+_SEEKABLE_CODECS: dict[str, str | tuple[str, ...]] = {
+    "wav": "pcm",
+    "ogg": ("vorbis", "opus", "libopus"),
+    "rm": (),
+}
+"""With other codecs, these formats give times that are seconds off after a seek."""
+_HEADERS = {"flac": b"fLaC\0\0\0\x22", "matroska": b"B\x86\x81\1B\xf7\x81\1", "ogg": b"OggS\0\2"}
+"""Bytes of a file's header, which occur again only where another file was joined to it."""
+_OGG_PAGE = 65_307
+"""The most bytes of an Ogg page."""
 
 
 class Track:
     """The sound track of this number, or the one that a player would choose.
 
     `origin` is the timestamp at which a player shows zero. Of the frames last asked for,
-    `undecoded` seconds were damaged, and `broke_off` says if damage ended them.
+    `undecoded` seconds were damaged, and the last one ended near byte `position`.
     """
 
     def __init__(self, path: str, data: bytes | BinaryIO | None, number: int | None) -> None:
-        self.container, self.lacks_bytes = open_container(path, data)
+        self._source = path, data
+        self.container, self._lacks_bytes = open_container(path, data)
         tracks = self.container.streams.audio
         if not tracks:
             raise AudioError("It has no sound track; give a file with audio in it.")
@@ -44,7 +57,8 @@ class Track:
         self._format = self.container.format.name.partition(",")[0]
         self.origin = (self.container.start_time or 0) / av.time_base
         self.seconds = max(self.container.duration or 0, 0) / av.time_base or None
-        self.undecoded, self.broke_off = 0.0, False
+        self.undecoded, self.position, self._broke_off = 0.0, 0, False
+        self._rate = self.stream.codec_context.sample_rate if self._format in _COUNTED else None
         self._seekable: bool | None = None
         for other in self.container.streams:
             # This spares reading a film's picture. PyAV 15, the last for macOS 13, cannot.
@@ -55,12 +69,15 @@ class Track:
         """What can be decoded from here on. Damage is an error only if nothing else is there."""
         damage: av.FFmpegError | None = None
         found = False
-        self.undecoded, self.broke_off = 0.0, False
+        self.undecoded, self._broke_off = 0.0, False
+        counted_wrongly = False
         try:
-            for packet in self.container.demux(self.stream):
+            for packet in self._packets():
                 try:
                     for frame in packet.decode():
                         found = True
+                        if counted_wrongly or (self._rate and frame.sample_rate != self._rate):
+                            counted_wrongly, frame.pts = True, None
                         yield frame
                 except av.FFmpegError as error:
                     damage = error
@@ -68,15 +85,14 @@ class Track:
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise AudioError(f"{error.strerror}; copy the file again.") from error
-            damage, self.broke_off = error, True
+            damage, self._broke_off = error, True
         if damage and not found:
             raise AudioError(_UNDECODABLE) from damage
 
     def seek(self, start: float) -> tuple[float, Iterator[av.AudioFrame]] | None:
         """Frames from a little before `start`, with their time; None if that cannot be found."""
         codec, unit = self.stream.codec_context, self.stream.time_base
-        # A compressed WAV file is placed by its stated bit rate, which drifts by seconds an hour.
-        if not unit or (self._format == "wav" and not codec.name.startswith("pcm")):
+        if not unit or not codec.name.startswith(_SEEKABLE_CODECS.get(self._format, "")):
             return None
         try:
             if self._seekable is None:
@@ -95,7 +111,7 @@ class Track:
 
     def is_cut_short(self, end: float) -> bool:
         """Whether the file promises more than audio that ends at this time."""
-        if self.lacks_bytes or self.broke_off:
+        if self._lacks_bytes or self._broke_off:
             return True
         # An MP3 file starts late only if it has the tag that also holds its length.
         if not (self._format in _EXACT_LENGTH or (self._format == "mp3" and self.origin > 0)):
@@ -106,14 +122,41 @@ class Track:
             promised = (self.seconds or 0) - self.origin if len(self.container.streams) == 1 else 0
         return promised - end > 5 * TOLERANCE
 
+    def unread_share(self) -> float:
+        """The share of a sound file's bytes after the last frame, if that is too much for tags."""
+        size = self.container.size
+        slack = size / 10 + _OGG_PAGE
+        alone = self.position and len(self.container.streams) == 1 and self._format != "wav"
+        return 1 - self.position / size if alone and size - self.position > slack else 0
+
+    def _packets(self) -> Iterator[Any]:
+        """FFmpeg stops where a chained Ogg file changes its rate, channels or codec; we go on."""
+        while True:
+            try:
+                for packet in self.container.demux(self.stream):
+                    self.position = packet.pos + packet.size if packet.pos else self.position
+                    yield packet
+                return
+            except av.FFmpegError:
+                link = self._next_header() if self._format == "ogg" and self.position else None
+                if link is None or link > self.position + 2 * _OGG_PAGE:
+                    raise
+                self.container.close()
+                self.container, _ = open_container(*self._source, link)
+                self.stream, self.position = self.container.streams.audio[0], 0
+
+    def _next_header(self) -> int | None:
+        return find_bytes(*self._source, _HEADERS[self._format], self.position)
+
     def _prepare_seeking(self) -> bool:
         """Make times agree with a reading from the start, and say if each occurs only once."""
         first = next(self.frames(), None)
         if first and first.time is not None and abs(first.time - self.origin) <= TOLERANCE:
             self.origin = first.time
+        # Files can be joined end to end, each part with times from zero.
         if not self.container.format.flags & Flags.ts_discont.value:
-            return True
-        # Ogg and MPEG files can be joined end to end, each part with times from zero.
+            is_film = self.seconds and self._format == "matroska" and self.container.streams.video
+            return bool(is_film) or self._format not in _HEADERS or self._next_header() is None
         stamps = (packet.pts for packet in self.container.demux(self.stream) if packet.pts)
         return all(earlier <= later for earlier, later in pairwise(stamps))
 

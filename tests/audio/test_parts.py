@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 
@@ -52,6 +53,9 @@ def seventh_second(samples):
         (f"{LATE} a.mp4", 11),
         (f"{LATE} a.mkv", 11),
         (f"{LATE} a.ts", 11),
+        ("-i ada.wav -c:a flac a.oga", 6),
+        ("-i ada.wav -c:a libspeex a.spx", 6),
+        ("-ss 2.5 -i ada.wav -c:a aac -output_ts_offset -1 edit-list.m4a", 2.5),
         ("-i ada.wav -c:a aac -output_ts_offset 100 a.ts", 6),
         ("-i ada.wav -af asetpts='PTS*1.05' -c:a flac a.mka", 6.3),
         ("-i ada.wav -af asetpts='PTS*0.95' -c:a flac a.mka", 5.7),
@@ -74,16 +78,42 @@ def test_a_gap_of_years_is_not_filled(ffmpeg):
     assert len(read(path, 20)) == 10 * RATE
 
 
-@pytest.mark.parametrize("ending", ["ogg", "opus", "ts", "mp3"])
+@pytest.mark.parametrize("ending", ["ogg", "opus", "ts", "mp3", "flac", "webm", "mka"])
 def test_files_joined_end_to_end_have_one_clock(ffmpeg, tmp_path, ending):
     parts = [tmp_path / ffmpeg(f"-i {name}.wav {name}.{ending}") for name in ("ben", "ada")]
     (tmp_path / "both").write_bytes(b"".join(part.read_bytes() for part in parts))
     assert seventh_second(read("both")) == pytest.approx(16, abs=0.15)
     assert seventh_second(read(Clip("both", 15, 18))) == pytest.approx(1, abs=0.15)
-    assert np.corrcoef(read(Clip("both", 5, 7)), read(Clip(str(parts[0]), 5, 7)))[0, 1] > 0.99
+    assert np.corrcoef(read(Clip("both", 5, 7)), read(parts[0])[5 * RATE : 7 * RATE])[0, 1] > 0.99
 
 
-@pytest.mark.parametrize("ending", ["wav", "flac", "mp3", "webm", "m4a", "aiff"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("ogg", "ogg"), ("opus", "opus"), ("opus", "ogg"), ("mp3", "mp3"), ("aac", "aac")],
+)
+def test_joined_files_may_differ_in_rate_and_channels(ffmpeg, tmp_path, caplog, first, second):
+    names = ffmpeg(f"-i ben.wav -ar 48000 -ac 2 b.{first}"), ffmpeg(f"-i ada.wav a.{second}")
+    contents = b"".join((tmp_path / name).read_bytes() for name in names)
+    (tmp_path / "both").write_bytes(contents)
+    assert seventh_second(read("both")) == pytest.approx(16, abs=0.15)
+    assert seventh_second(read(Clip("both", 15, 18))) == pytest.approx(1, abs=0.15)
+    np.testing.assert_array_equal(np.concatenate(list(MemoryClip(contents))), read("both"))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("ending", ["m4a", "wma", "aiff"])
+def test_a_joined_file_that_no_player_reads_is_said(ffmpeg, tmp_path, caplog, ending):
+    (tmp_path / "both").write_bytes(2 * (tmp_path / ffmpeg(f"-i ada.wav a.{ending}")).read_bytes())
+    read("both")
+    assert re.search(r"the 5\d% of it after 10.0 s cannot be read", caplog.text)
+
+
+def test_sound_that_the_clock_has_no_room_for_is_counted(ffmpeg, caplog):
+    seconds = len(read(ffmpeg("-i ada.wav -af asetpts='PTS*0.9' -c:a flac a.mka"))) / RATE
+    assert f"{10 - seconds:.1f} s are left out" in caplog.text
+
+
+@pytest.mark.parametrize("ending", ["wav", "flac", "mp3", "webm", "m4a", "aiff", "au"])
 def test_a_file_cut_short_is_said_and_a_whole_one_is_not(ffmpeg, tmp_path, caplog, ending):
     path = tmp_path / ffmpeg(f"-i ada.wav -movflags faststart a.{ending}")
     read(path)

@@ -73,7 +73,7 @@ def read_stretches(meetings: Sequence[Meeting]) -> Iterator[Entry]:
     """Every stretch of one speaker. A label is one person, in whichever recording it occurs."""
     if unnamed := sum(turn.speaker == STRANGER for one in meetings for turn in one.turns):
         logging.getLogger(__name__).warning(
-            "Left out %d turns labelled 'unknown', which is nobody's name.", unnamed
+            "Left out the turns labelled 'unknown' (%d), which is nobody's name.", unnamed
         )
     labels = {(one.path, turn.speaker) for one in meetings for turn in one.turns}
     recordings = Counter(name for _, name in labels)
