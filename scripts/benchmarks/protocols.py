@@ -17,7 +17,7 @@ from speakerid.units import RATE, Floats
 
 Channel = Callable[[Floats], Floats]
 
-ROOM = "Hotel_Room_1_XY_Balloon"
+ROOM = DATA / "rooms" / "Hotel_Room_1_XY_Balloon.flac"
 """The room of the Voices protocol."""
 BAD_LINE_SPEAKERS = 20
 
@@ -45,25 +45,20 @@ def teams_of(size: int, names: Sequence[str]) -> list[Sequence[str]]:
     return [names[start : start + size] for start in range(0, len(names) - size + 1, size)]
 
 
-def room(name: str = ROOM) -> Channel:
-    """A measured room, with white noise 25 dB down."""
-    response = read(DATA / "rooms" / f"{name}.flac")
-
-    def in_room(samples: Floats) -> Floats:
-        noise = np.random.default_rng(zlib.crc32(samples.data)).standard_normal(len(samples), "f4")
-        return add_noise(reverberate(samples, response), noise, 25)
-
-    return in_room
-
-
-def bad_line(name: str) -> SpeakerSet:
-    """Twenty readers, with every clip in one of ``BAD_LINES``."""
-    twenty = readers().only(readers().names[:BAD_LINE_SPEAKERS])
+def channel(name: str) -> Channel:
+    """The "room" or the "telephone band" of the Voices protocol, or one of ``BAD_LINES``."""
     if name in _CODECS:
         codec, rate, bits = _CODECS[name]
-        return twenty.through(partial(transcode, codec=codec, rate=rate, bits=bits))
-    make, decibels = _BACKGROUNDS[name]
-    return twenty.through(partial(add_noise, noise=make(), decibels=decibels))
+        return partial(transcode, codec=codec, rate=rate, bits=bits)
+    if name in _BACKGROUNDS:
+        make, decibels = _BACKGROUNDS[name]
+        return partial(add_noise, noise=make(), decibels=decibels)
+    return {"room": partial(_in_room, read(ROOM)), "telephone band": band_pass}[name]
+
+
+def readers_through(name: str, count: int | None = None) -> SpeakerSet:
+    """The first ``count`` readers, with every clip in one ``channel``."""
+    return readers().only(readers().names[:count]).through(channel(name))
 
 
 def quarters() -> SpeakerSet:
@@ -84,6 +79,12 @@ def digits() -> SpeakerSet:
 def noises() -> list[Floats]:
     """The twenty held-out clips without speech."""
     return [read(path) for path in sorted(DATA.glob("noise/*-[34]-*.ogg"))]
+
+
+def _in_room(response: Floats, samples: Floats) -> Floats:
+    """With white noise 25 dB down."""
+    noise = np.random.default_rng(zlib.crc32(samples.data)).standard_normal(len(samples), "f4")
+    return add_noise(reverberate(samples, response), noise, 25)
 
 
 def _chords() -> Floats:
@@ -111,14 +112,13 @@ BAD_LINES = (*_CODECS, *_BACKGROUNDS)
 VOICES: dict[str, Callable[[], SpeakerSet]] = {
     **{name: partial(people, name) for name in ("adults", "children", "words", "web", "phrase")},
     "other chapters": partial(readers, "other-chapter"),
-    "room": lambda: readers().through(room()),
-    "telephone band": lambda: readers().through(band_pass),
+    **{name: partial(readers_through, name) for name in ("room", "telephone band")},
 }
 SETS = VOICES | {
-    **{name: partial(bad_line, name) for name in BAD_LINES},
+    **{name: partial(readers_through, name, BAD_LINE_SPEAKERS) for name in BAD_LINES},
     "same chapter": readers,
     "quarters": quarters,
-    "quarters in the room": lambda: quarters().through(room()),
+    "quarters in the room": lambda: quarters().through(channel("room")),
     "digits": digits,
 }
 """What makes each set's audio."""

@@ -1,22 +1,21 @@
-"""Learn speakerid/features/data/voice-1.safetensors: python -m scripts.learning.xvector
+"""Learn the MFCC front end's network: python -m scripts.learning.xvector FILE
 
 A network learns to tell voices apart, from the background speakers alone. Its training head is
 then dropped for a linear discriminant of the pooled statistics, which does better on new speakers.
-Run scripts.learning.acceptance afterwards, since what that learns depends on these weights.
+Run scripts.learning.calibration afterwards, since what that learns depends on these weights.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 from scipy import linalg
 
+from scripts.learning import sources
 from scripts.learning.xvector_examples import WARPS, Examples, make_examples
 from scripts.learning.xvector_network import Network, learn
-from speakerid.features.xvector import WEIGHTS
 
 COLUMNS = 512
 RIDGE = 0.1
@@ -54,7 +53,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--copies", type=int, default=24, help="of the background; 160 MB each")
     parser.add_argument("--updates", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, default=WEIGHTS)
+    parser.add_argument("output", type=sources.new_file, help="a new file for the weights")
     arguments = parser.parse_args(argv)
     torch.set_num_threads(1)  # The order of sums, and so the result, depends on the threads.
     torch.set_flush_denormal(True)
@@ -63,7 +62,9 @@ def main(argv: list[str] | None = None) -> None:
     examples = make_examples(rng, arguments.copies)
     network = learn(rng, examples, arguments.updates)
     projection = discriminant(pooled(rng, examples, network))
-    arguments.output.write_bytes(save(network.arrays() | projection))
+    data = "background/, noise/ folds 1 and 2, six of rooms/"
+    made_by = sources.provenance("xvector", data, arguments.seed)
+    save_file(network.arrays() | projection, arguments.output, made_by)
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ from speakerid.recognition.speaker import Speaker, mean_cosine
 from speakerid.units import Floats
 
 CALIBRATIONS = {
-    "mfcc": Weights("mfcc-2", "9263aa339d11f80b2adaa2e24f32ca6f2695a96a7a7d9bd42a741c3336faf6aa"),
+    "mfcc": Weights("mfcc-2", "96b3d7bbf02f20f17dfdb205c0186b63e82951db2e81d4770433d4e10e713b35"),
     "neural": Weights(
-        "neural-2", "6341c973e633a42833ec0cba90e9cfeb7c2a564484a79260c2c424a2dfaffaa9"
+        "neural-2", "1d9c97516277dcf778cd835e098bcbd7229d920c12ff6a481ef1727c7860bd57"
     ),
 }
 """The calibration of a new model, for each front end."""

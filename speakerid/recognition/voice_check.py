@@ -1,6 +1,7 @@
 """Whether audio that is offered for enrolment can be the named person's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from speakerid.errors import InputError, SpeakerIdError
 from speakerid.features.extraction import Embedding, Recording, mean_embedding
@@ -21,7 +22,7 @@ class VoiceCheck:
     """Compares new recordings with the speakers of a model, which has at least one."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._scorer = model, Scorer(model)
+        self._model, self._scorer = model, Scorer(replace(model, shift=0.0))
         self._calibration = load_calibration(model.calibration)
 
     def refusals(

@@ -40,7 +40,7 @@ def named_shares(blank, found, size):
 
 @pytest.mark.parametrize("name", ["web", "words"])
 def test_people_at_their_own_microphones_are_told_from_strangers(blank, name):
-    found = embedded(blank, protocols.voices(name))
+    found = embedded(blank, protocols.people(name))
     for size in (1, 10):
         members, strangers = named_shares(blank, found, size)
         assert members >= {"neural": 0.8, "mfcc": 0.4}[blank.model.settings.features]
@@ -49,8 +49,8 @@ def test_people_at_their_own_microphones_are_told_from_strangers(blank, name):
 
 @pytest.mark.parametrize("name", ["room", "telephone band", "MP3 at 24 kb/s", "music"])
 def test_strangers_stay_unknown_when_everyone_shares_a_channel(blank, name):
-    channel = (protocols.shared_channels() | protocols.bad_lines())[name]
-    found = embedded(blank, protocols.readers().only(protocols.held_out()[:12]).through(channel))
+    audio = protocols.readers().only(protocols.held_out()[:12])
+    found = embedded(blank, audio.through(protocols.channel(name)))
     shares = [named_shares(blank, found, size) for size in (1, 4)]
     assert max(strangers for _, strangers in shares) <= 0.1
     assert max(members for members, _ in shares) >= 0.7
@@ -60,7 +60,7 @@ def test_a_second_room_does_not_cost_the_first(blank):
     readers = protocols.readers().only(protocols.held_out()[:10])
     enrolment = {name: [np.concatenate(clips)[:160_000]] for name, clips in readers.enroll.items()}
     first = embedded(blank, SpeakerSet(enrolment, readers.test))
-    second = embedded(blank, readers.through(protocols.room()))
+    second = embedded(blank, readers.through(protocols.channel("room")))
     both = SpeakerSet({n: first.enroll[n] + second.enroll[n] for n in first.names}, first.test)
 
     before, after = (named_shares(blank, found, 10)[0] for found in (first, both))
