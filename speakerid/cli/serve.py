@@ -73,14 +73,14 @@ def serve(
     from speakerid.server.access import Access
     from speakerid.server.app import create_app
     from speakerid.server.keeper import ModelKeeper
-    from speakerid.server.limits import Limits
+    from speakerid.server.limits import ServiceLimits
 
     signal.signal(signal.SIGTERM, _leave)
     family, address = network.resolve(host, port)
     access = Access.choose(host, address[0], token, aliases)
     tls = network.tls_context(certificate, key) if certificate else None
     with network.listen_on(family, address) as listener, serial_blas():
-        keeper, limits = ModelKeeper(model, features, encoder), Limits()
+        keeper, limits = ModelKeeper(model, features, encoder), ServiceLimits()
         server = network.create_server(create_app(keeper, access, limits), limits, tls)
         url = page_address("https" if tls else "http", host, *listener.getsockname()[:2])
         # A token that the user chose stays out of the logs.

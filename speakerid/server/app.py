@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from speakerid.server.access import Access, AccessMiddleware
 from speakerid.server.errors import ErrorMiddleware, pass_on
 from speakerid.server.keeper import ModelKeeper
-from speakerid.server.limits import Limits
+from speakerid.server.limits import ServiceLimits
 from speakerid.server.routes import listen, page, speakers, turns, verdicts
 from speakerid.server.service import Service
 
@@ -22,7 +22,7 @@ decision for every 0.1 s. A text message ends the utterance, and gets its verdic
 """
 
 
-class Failure(BaseModel):
+class ErrorBody(BaseModel):
     """`code` is for programs, and `message` gives the cause and the cure."""
 
     status: str
@@ -30,13 +30,13 @@ class Failure(BaseModel):
     message: str
 
 
-def create_app(keeper: ModelKeeper, access: Access, limits: Limits) -> FastAPI:
+def create_app(keeper: ModelKeeper, access: Access, limits: ServiceLimits) -> FastAPI:
     """The ASGI application for one model."""
     app = FastAPI(
         title="speakerid",
         version=version("speakerid"),
         description=_DESCRIPTION,
-        responses={"default": {"model": Failure, "description": "An error"}},
+        responses={"default": {"model": ErrorBody, "description": "An error"}},
         generate_unique_id_function=lambda route: route.name,
         docs_url=None,  # These two pages load scripts from elsewhere.
         redoc_url=None,

@@ -11,14 +11,14 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from speakerid.server.errors import ServiceError
-from speakerid.server.limits import Limits
+from speakerid.server.limits import ServiceLimits
 
 _LEAST_BYTES = 1000
 """A client has stalled if it sends less than this in the time allowed."""
 
 
 async def read_body(
-    request: Request, most_bytes: int, limits: Limits, cleanup: AsyncExitStack
+    request: Request, most_bytes: int, limits: ServiceLimits, cleanup: AsyncExitStack
 ) -> list[tuple[str, UploadFile]]:
     """The files of a multipart form with their fields. Any other body is the field ``file``."""
     chunks = _chunks(request, most_bytes, limits.stall_seconds)

@@ -24,7 +24,7 @@ _MOST_WARNINGS = 5
 """They travel in a header, of which clients take only a few kilobytes."""
 
 
-class Job:
+class RequestJob:
     """A request that holds a place.
 
     ``seconds`` is how much of its audio has been decoded, and ``warnings`` say what could not be.
@@ -129,17 +129,17 @@ def _check_query(request: Request) -> None:
         )
 
 
-def _job(changes: bool) -> Callable[[Request], AsyncIterator[Job]]:
-    async def job(request: Request) -> AsyncIterator[Job]:
+def _job(changes: bool) -> Callable[[Request], AsyncIterator[RequestJob]]:
+    async def job(request: Request) -> AsyncIterator[RequestJob]:
         if request.query_params:
             _check_query(request)
         service = service_of(request)
         async with AsyncExitStack() as cleanup:
             pool = cleanup.enter_context((service.changes if changes else service.requests).take())
-            yield Job(request, pool, cleanup)
+            yield RequestJob(request, pool, cleanup)
 
     return job
 
 
-Reading = Annotated[Job, Depends(_job(changes=False))]
-Changing = Annotated[Job, Depends(_job(changes=True))]
+Reading = Annotated[RequestJob, Depends(_job(changes=False))]
+Changing = Annotated[RequestJob, Depends(_job(changes=True))]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Limits:
+class ServiceLimits:
     """``requests``, ``changes`` and ``streams`` are how many of each may be open at once."""
 
     upload_bytes: int = 4_000_000_000

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from speakerid.errors import InputError
-from speakerid.server.limits import Limits
+from speakerid.server.limits import ServiceLimits
 
 GRACE_SECONDS = 3
 """How long open requests may take to finish once the service is told to stop."""
@@ -84,7 +84,9 @@ class _Connection(H11Protocol):
             self._timer = None
 
 
-def create_server(app: ASGIApp, limits: Limits, tls: ssl.SSLContext | None) -> uvicorn.Server:
+def create_server(
+    app: ASGIApp, limits: ServiceLimits, tls: ssl.SSLContext | None
+) -> uvicorn.Server:
     """A server that logs no request, since their paths hold names."""
 
     class Connection(_Connection):

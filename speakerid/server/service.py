@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 from speakerid.parallel import thread_count
 from speakerid.server.errors import ServiceError
 from speakerid.server.keeper import ModelKeeper
-from speakerid.server.limits import Limits
+from speakerid.server.limits import ServiceLimits
 
 
 class Places:
@@ -36,7 +36,7 @@ class Places:
 class Service:
     """Each kind of client has its own places, so none waits for another kind."""
 
-    def __init__(self, keeper: ModelKeeper, limits: Limits) -> None:
+    def __init__(self, keeper: ModelKeeper, limits: ServiceLimits) -> None:
         self.keeper, self.limits = keeper, limits
         # A thread for each request, so that a short clip does not queue behind hours of audio.
         self.requests = Places("requests", limits.requests, limits.requests)

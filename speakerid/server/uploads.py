@@ -19,7 +19,7 @@ from speakerid.diarization.turns import LabelledTurn
 from speakerid.errors import AudioError
 from speakerid.names import printable
 from speakerid.server.errors import ServiceError
-from speakerid.server.jobs import Job
+from speakerid.server.jobs import RequestJob
 from speakerid.units import RATE, Floats
 
 _LONGEST_NAME = 255
@@ -31,7 +31,7 @@ _BINARY = {"type": "string", "format": "binary"}
 _decoding = threading.local()
 
 
-class _Part(BaseModel):
+class _PartQuery(BaseModel):
     start: float | None = Field(None, description="Begin at this second.")
     end: float | None = Field(None, description="Stop at this second.")
     channel: int | None = Field(None, description="Only this channel, from 0.")
@@ -49,18 +49,18 @@ def request_body(*fields: str, bare: bool = True) -> dict[str, Any]:
 
 def audio_request() -> dict[str, Any]:
     """OpenAPI's description of a request that brings audio, and may choose a part of it."""
-    schemas = _Part.model_json_schema()["properties"].items()
+    schemas = _PartQuery.model_json_schema()["properties"].items()
     parameters = [{"name": name, "in": "query", "schema": schema} for name, schema in schemas]
     return request_body("file") | {"parameters": parameters}
 
 
-def chosen_part(job: Job) -> dict[str, Any]:
+def chosen_part(job: RequestJob) -> dict[str, Any]:
     """The given ones of ``start``, ``end``, ``channel`` and ``track``.
 
     As FastAPI's own parameters, the four would take a quarter of the event loop's time.
     """
     try:
-        return _Part.model_validate(dict(job.query)).model_dump(exclude_none=True)
+        return _PartQuery.model_validate(dict(job.query)).model_dump(exclude_none=True)
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from error
 
@@ -70,7 +70,7 @@ class Upload(MemoryClip):
     """Audio that is counted as it is decoded. With ``spans``, it is those stretches end to end."""
 
     data: BinaryIO = field(repr=False, kw_only=False)
-    job: Job = field(repr=False)
+    job: RequestJob = field(repr=False)
     spans: Sequence[LabelledTurn] = ()
 
     def __iter__(self) -> Iterator[Floats]:
@@ -110,13 +110,13 @@ def file_name(file: UploadFile) -> str | None:
     return printable(PureWindowsPath(file.filename).name[-_LONGEST_NAME:]) or None
 
 
-def open_upload(job: Job, file: UploadFile, spans: Sequence[LabelledTurn] = ()) -> Upload:
+def open_upload(job: RequestJob, file: UploadFile, spans: Sequence[LabelledTurn] = ()) -> Upload:
     """The part of this file that the request chose."""
     part = Clip(file_name(file) or "the audio", **chosen_part(job))
     return Upload(file.file, part, job=job, spans=spans)
 
 
-async def one_file(job: Job) -> UploadFile:
+async def one_file(job: RequestJob) -> UploadFile:
     """The audio of a request that takes a single recording."""
     file, *others = await job.files()
     if others:

@@ -13,14 +13,14 @@ from speakerid.server import network
 from speakerid.server.access import Access
 from speakerid.server.app import create_app
 from speakerid.server.keeper import ModelKeeper
-from speakerid.server.limits import Limits
+from speakerid.server.limits import ServiceLimits
 
 
 class Running(httpx.Client):
     """The real server on a thread and a loopback port, and a client of it."""
 
     def __init__(self, model, access=None, port=0, **limits):
-        limits = Limits(**limits)
+        limits = ServiceLimits(**limits)
         app = create_app(ModelKeeper(model, "mfcc"), access or Access(), limits)
         listener = network.listen_on(*network.resolve("127.0.0.1", port))
         self.model, self.address = model, listener.getsockname()

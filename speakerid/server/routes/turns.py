@@ -19,7 +19,7 @@ from speakerid.diarization.turns import Diarization, LabelledTurn
 from speakerid.errors import InputError
 from speakerid.names import clean_name
 from speakerid.server.errors import explain
-from speakerid.server.jobs import Job, Reading
+from speakerid.server.jobs import Reading, RequestJob
 from speakerid.server.uploads import audio_request, file_name, one_file, open_upload, request_body
 
 _REPORT_SECONDS = 0.25
@@ -87,7 +87,7 @@ async def label(job: Reading) -> Response:
 
 
 async def _reporting(
-    job: Job, work: Callable[[], str], state: dict[str, object]
+    job: RequestJob, work: Callable[[], str], state: dict[str, object]
 ) -> AsyncIterator[str]:
     """Lines on the way, then the work's own. By then it is too late for an error's status."""
     future = job.start(work)

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from speakerid.recognition.records import verdict_record
 from speakerid.recognition.results import Verdict
 from speakerid.server.errors import ServiceError
-from speakerid.server.jobs import Job, Reading
+from speakerid.server.jobs import Reading, RequestJob
 from speakerid.server.routes.names import Name, find_speaker
 from speakerid.server.uploads import audio_request, chosen_part, file_name, one_file, open_upload
 
@@ -50,5 +50,5 @@ async def verify(job: Reading, name: Name) -> Response:
     return await job.run_brief(work)
 
 
-def _answer(job: Job, file: UploadFile, verdict: Verdict) -> Response:
+def _answer(job: RequestJob, file: UploadFile, verdict: Verdict) -> Response:
     return JSONResponse(verdict_record(verdict, file=file_name(file), **chosen_part(job)))
