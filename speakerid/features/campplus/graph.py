@@ -11,7 +11,7 @@ from speakerid.units import Floats
 
 
 @dataclass(frozen=True)
-class Convolution:
+class ConvNode:
     """Weights [outputs, inputs, *kernel], and the scale and shift of a batch norm before them."""
 
     weights: Floats
@@ -19,7 +19,7 @@ class Convolution:
     norm: tuple[Floats, Floats] | None
 
 
-def convolutions(content: bytes) -> list[Convolution]:
+def convolutions(content: bytes) -> list[ConvNode]:
     """Every convolution in order. A batch norm that alone reads one's output is folded into it.
 
     A ``KeyError`` means that some weights are computed, as they are in a quantised file.
@@ -31,7 +31,7 @@ def convolutions(content: bytes) -> list[Convolution]:
     def array(name: str) -> Floats:
         return to_array(tensors[name]).astype(np.float32, copy=False)
 
-    found: list[Convolution] = []
+    found: list[ConvNode] = []
     norm = output = None
     for node in graph.node:
         if node.op_type == "Constant":
@@ -42,7 +42,7 @@ def convolutions(content: bytes) -> list[Convolution]:
             output = node.output[0]
         elif node.op_type == "Conv":
             weights, *bias = (array(name) for name in node.input[1:])
-            found.append(Convolution(weights, sum(bias, np.zeros(len(weights), "f")), norm))
+            found.append(ConvNode(weights, sum(bias, np.zeros(len(weights), "f")), norm))
             norm, output = None, node.output[0]
         elif node.op_type == "BatchNormalization":
             gamma, beta, mean, variance = (array(name) for name in node.input[1:])

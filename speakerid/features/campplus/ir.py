@@ -9,7 +9,6 @@ from llvmlite import binding, ir
 
 I8, I16, I32, I64, F32 = (*map(ir.IntType, (8, 16, 32, 64)), ir.FloatType())
 ADDRESS = I8.as_pointer()
-Vector = ir.VectorType
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,9 @@ class Value:
 
     def splat(self, lanes: int) -> "Value":
         """A vector with this number in every lane."""
-        blank = Vector(self.raw.type, lanes)(ir.Undefined)
+        blank = ir.VectorType(self.raw.type, lanes)(ir.Undefined)
         first = self.builder.insert_element(blank, self.raw, I32(0))
-        spread = self.builder.shuffle_vector(first, blank, Vector(I32, lanes)(None))
+        spread = self.builder.shuffle_vector(first, blank, ir.VectorType(I32, lanes)(None))
         return Value(self.builder, spread)
 
     def load(self, kind: Any) -> "Value":
@@ -97,7 +96,7 @@ class Variable:
         self._builder.store(new.raw, self._slot)
 
 
-class Function:
+class Routine:
     """The body of a C function that takes one address, ``argument``, and returns nothing."""
 
     def __init__(self, module: Any, name: str) -> None:

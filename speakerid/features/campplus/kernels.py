@@ -15,10 +15,9 @@ from speakerid.features.campplus.ir import (
     I16,
     I32,
     I64,
-    Function,
+    Routine,
     Value,
     Variable,
-    Vector,
 )
 from speakerid.features.campplus.operations import (
     ADDRESSES,
@@ -35,14 +34,14 @@ def module(processor: Processor) -> Any:
     """A module whose function ``run`` does the records of a program; the first counts them."""
     code = ir.Module()
     for kind, write in zip(OPERATIONS, (_quantise, _convolve, _pool), strict=True):
-        f = Function(code, kind.__name__)
+        f = Routine(code, kind.__name__)
         fields = {
             name: (f.argument + 8 * place).load(ADDRESS if name in ADDRESSES else I64)
             for place, name in enumerate(kind._fields, 1)
         }
         write(f, SimpleNamespace(**fields), processor)
         f.end()
-    f = Function(code, "run")
+    f = Routine(code, "run")
     with f.loop(f.argument.load(I64)) as index:
         record = f.argument + (index + 1) * (8 * RECORD)
         for number, kind in enumerate(OPERATIONS):
@@ -52,13 +51,13 @@ def module(processor: Processor) -> Any:
     return code
 
 
-def _quantise(f: Function, op: Any, processor: Processor) -> None:
+def _quantise(f: Routine, op: Any, processor: Processor) -> None:
     lanes = processor.lanes
-    floats, unrolled = Vector(F32, lanes), range(0, 32, lanes)
+    floats, unrolled = ir.VectorType(F32, lanes), range(0, 32, lanes)
 
     def clear(start: Value, size: Value) -> None:
         with f.loop(size, 32) as offset:
-            (start + offset).store(f.constant(Vector(I16, 16), 0))
+            (start + offset).store(f.constant(ir.VectorType(I16, 16), 0))
 
     def read(row: Value, column: Value, normalised: bool) -> Value:
         x = (op.source + row * op.source_row + column * 4).load(floats)
@@ -86,14 +85,14 @@ def _quantise(f: Function, op: Any, processor: Processor) -> None:
                 with f.loop(op.columns, 32) as column:
                     for part in unrolled:
                         x = _fma(f, read(row, column + part, normalised).max(0), gain, half)
-                        whole = x.cast("fptosi", Vector(I32, lanes))
+                        whole = x.cast("fptosi", ir.VectorType(I32, lanes))
                         (target + (column + part) * 2).store(
-                            whole.cast("trunc", Vector(I16, lanes))
+                            whole.cast("trunc", ir.VectorType(I16, lanes))
                         )
                 clear(target + op.columns * 2, op.gap)
 
 
-def _convolve(f: Function, op: Any, processor: Processor) -> None:
+def _convolve(f: Routine, op: Any, processor: Processor) -> None:
     if processor.panel(32) == processor.panel(64):
         _convolve_panels(f, op, processor, processor.panel(32))
         return
@@ -102,9 +101,9 @@ def _convolve(f: Function, op: Any, processor: Processor) -> None:
             _convolve_panels(f, op, processor, width)
 
 
-def _convolve_panels(f: Function, op: Any, processor: Processor, width: int) -> None:
+def _convolve_panels(f: Routine, op: Any, processor: Processor, width: int) -> None:
     lanes = processor.lanes
-    floats, parts = Vector(F32, lanes), range(0, 4 * width, 4 * lanes)
+    floats, parts = ir.VectorType(F32, lanes), range(0, 4 * width, 4 * lanes)
     floor = Variable(f.constant(floats, float("-inf")))
     with f.when(op.rectify, "!=", 0):
         floor.value = f.constant(floats, 0)
@@ -133,14 +132,14 @@ def _convolve_panels(f: Function, op: Any, processor: Processor, width: int) -> 
 
 
 def _tile(
-    f: Function, op: Any, processor: Processor, source: Value, panel: Value, parts: range
+    f: Routine, op: Any, processor: Processor, source: Value, panel: Value, parts: range
 ) -> dict[tuple[int, int], Variable]:
     """The sums of ``TILE_ROWS`` rows with a panel of weights, by row and by offset in the panel.
 
     A lane multiplies a pair of neighbouring inputs by a pair of weights, and adds both products.
     """
     lanes = processor.lanes
-    ints, weights = Vector(I32, lanes), Variable(panel)
+    ints, weights = ir.VectorType(I32, lanes), Variable(panel)
     sums = {key: Variable(f.constant(ints, 0)) for key in product(range(TILE_ROWS), parts)}
     with f.loop(op.taps) as tap, f.loop(op.run, 8) as offset:
         for pair in (0, 4):
@@ -155,18 +154,18 @@ def _tile(
     return sums
 
 
-def _multiply_add(f: Function, processor: Processor, total: Value, a: Value, b: Value) -> Value:
+def _multiply_add(f: Routine, processor: Processor, total: Value, a: Value, b: Value) -> Value:
     ints = total.raw.type
     if "avx512vnni" in processor.features:
         return f.call("llvm.x86.avx512.vpdpwssd.512", ints, total, a, b)
     name = "llvm.x86.avx512.pmaddw.d.512" if processor.lanes == 16 else "llvm.x86.avx2.pmadd.wd"
-    halves = Vector(I16, 2 * processor.lanes)
+    halves = ir.VectorType(I16, 2 * processor.lanes)
     return total + f.call(name, ints, a.cast("bitcast", halves), b.cast("bitcast", halves))
 
 
-def _pool(f: Function, op: Any, processor: Processor) -> None:
+def _pool(f: Routine, op: Any, processor: Processor) -> None:
     lanes = 4 * processor.lanes
-    floats = Vector(F32, lanes)
+    floats = ir.VectorType(F32, lanes)
 
     def mean(total: Variable, rows: Value) -> Value:
         return total.value / rows.cast("sitofp", F32).splat(lanes)
@@ -186,7 +185,7 @@ def _pool(f: Function, op: Any, processor: Processor) -> None:
             target.value += op.row
 
 
-def _fma(f: Function, a: Value, b: Value, c: Value) -> Value:
+def _fma(f: Routine, a: Value, b: Value, c: Value) -> Value:
     return f.call(f"llvm.fma.v{a.raw.type.count}f32", a.raw.type, a, b, c)
 
 

@@ -12,7 +12,7 @@ from speakerid.features.fbank import BANDS
 from speakerid.units import Floats
 
 if TYPE_CHECKING:
-    from speakerid.features.campplus.graph import Convolution
+    from speakerid.features.campplus.graph import ConvNode
 
 HEAD, BOTTLENECK, GROWTH, WIDEST = 32, 128, 32, 1024
 """Channels: in the head, within a dense layer, added by one, and at the end of the last block."""
@@ -61,7 +61,7 @@ def _layers() -> Iterator[Layer]:
 LAYERS = list(_layers())
 
 
-def pack(found: "list[Convolution]", processor: Processor) -> Bytes | None:
+def pack(found: "list[ConvNode]", processor: Processor) -> Bytes | None:
     """The weights of these convolutions, or None if they have not the shapes of CAM++."""
     shapes = [one.weights.shape for one in found]
     if shapes[:-1] != list(_shapes()) or shapes[-1][1:] != (WIDEST, 1):
