@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -234,6 +235,12 @@ def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
         (printer.finish(),),
         source if isinstance(source, Clip) else None,
     )
+
+
+def read_ahead(source: Source) -> Iterable[Floats]:
+    """The same samples, of which the first few seconds are decoded now."""
+    blocks = iter(_blocks(source))
+    return chain(list(islice(blocks, 2)), blocks)
 
 
 def unit(vectors: Floats) -> Floats:

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from speakerid.audio import find_audio
 from speakerid.diarization.turns import Diarization
 from speakerid.errors import AudioError, InputError, ModelError
-from speakerid.features.extraction import Embedding, Recording, Source, embed
+from speakerid.features.extraction import Embedding, Recording, Source, embed, read_ahead
 from speakerid.features.frontend import FrontEnd, new_front_end, open_front_end
-from speakerid.parallel import Map, attempt_all, thread_map
+from speakerid.parallel import Map, Stages, thread_map
 from speakerid.recognition import enrolment, roster, store
 from speakerid.recognition.calibration import CALIBRATIONS
 from speakerid.recognition.following import FollowedTeam
@@ -230,9 +230,14 @@ class Recognizer:
 
         One path stands for the files that ``audio.find_audio`` lists there.
         """
-        identify = partial(_identify, *self._ready(), closed_set)
+        front_end, scorer = self._ready()
+        identify = Stages(
+            lambda audio: read_ahead(to_source(audio, rate)),
+            partial(embed, front_end),
+            lambda embedding: scorer.judge([embedding], closed_set)[0],
+        )
         pieces = find_audio(os.fspath(clips)) if isinstance(clips, str | os.PathLike) else clips
-        for result in attempt_all(lambda audio: identify(to_source(audio, rate)), pieces, workers):
+        for result in workers(identify, pieces):
             yield (
                 Verdict("error", message=str(result)) if isinstance(result, AudioError) else result
             )
