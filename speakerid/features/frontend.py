@@ -27,8 +27,8 @@ class FrontEnd(Protocol):
     One instance serves many threads, and can be pickled to serve other processes.
     """
 
-    refresh: int
-    """Steps of speech between a live stream's embeddings: more where each is costly."""
+    live_offset: float
+    """Log odds added in a live stream, trading the delay to a name against false accepts."""
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         """Start from a model's stored settings (none for a new model) and the user's encoder."""

@@ -38,7 +38,7 @@ class NeuralFrontEnd:
     are sherpa-onnx's, as in every model of format 1, whoever made its encoder.
     """
 
-    refresh = 3
+    live_offset = -0.75
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         if settings and not {"encoder", "sha256"} <= settings.keys():

@@ -1,92 +1,131 @@
-"""Online speaker tracking: where the current turn began, and whose it is."""
+"""Online speaker tracking: where the current turn began, and whose it is.
+
+Two windows are scored. The turn so far gives the verdict, and is embedded again only when it has
+grown by a good part. The last moment watches for a change of speaker: its log odds against the
+turn's speaker are summed in Page's CUSUM test, which first withholds the name and then cuts the
+turn. While the last moment clearly agrees, it is embedded less often too.
+"""
 
 from collections import deque
+from dataclasses import replace
+from itertools import islice
 
-from speakerid.blas import serial_blas
 from speakerid.features.extraction import Steps, embed_windows
 from speakerid.features.frontend import FrontEnd
-from speakerid.recognition.changes import BestPath, evidence
 from speakerid.recognition.results import Verdict
-from speakerid.recognition.scoring import Ranking, Scorer, unscored
+from speakerid.recognition.scoring import Scorer, unscored
 from speakerid.units import STEPS_PER_SECOND
 
 RECENT = 6
-"""Steps of speech in the window that watches for a change of speaker."""
+"""Steps of speech in the last moment."""
 LONGEST = 30
 """The most steps of the current turn that a decision rests on."""
 PAUSE = 4
 """Steps without speech that end a turn."""
-CHANGE = 6.0
-"""The price of a change of speaker, in log odds summed over steps."""
-DOUBT = 0.5
-"""Log odds by which the last moment may speak against the turn's speaker, who is still named."""
-SETTLING = 1.0
-"""Seconds of a turn in which a voice without a name is "too_short", and not yet a stranger."""
+SETTLING = 10
+"""Steps of a turn in which a voice without a name is "too_short", and not yet a stranger."""
+GROWTH, NAMED_GROWTH = 0.3, 0.6
+"""The share of a turn that is new when it is embedded again, without a name and with one."""
+CALM, CALM_HOP = 1.0, 3
+"""While the turn's speaker leads by these log odds, the last moment is scored at this hop."""
+STRANGER = -1.75
+"""The log odds of "a stranger" in the CUSUM test, below 0 since members score low in a moment."""
+LOUDEST = 4.0
+"""The most that one step adds to the sum: an odd moment must not end a turn."""
+DOUBT, CHANGE = 2.0, 6.0
+"""The sums from which the last moment gives the verdict, and from which the turn is cut."""
 
 _NO_SPEECH = Verdict("no_speech")
 
 
+class _Scored:
+    """A window's verdict, and the log odds of each candidate and of a stranger, who is None."""
+
+    def __init__(self, front_end: FrontEnd, scorer: Scorer, window: Steps) -> None:
+        ranking = scorer.rank(embed_windows(front_end, [window]), offset=front_end.live_offset)
+        (self.verdict,) = scorer.verdicts(ranking, [window.size / STEPS_PER_SECOND], False)
+        self.odds: dict[int | None, float] = {None: STRANGER}
+        self.odds.update(zip(ranking.labels[0].tolist(), ranking.odds[0].tolist(), strict=True))
+
+    def lead_of(self, turn: "_Scored") -> float:
+        """How far the turn's likeliest speaker is ahead of everyone else in this window."""
+        others = dict(self.odds)
+        own = others.pop(max(turn.odds, key=turn.odds.__getitem__), -float("inf"))
+        return max(own - max(others.values()), -LOUDEST)
+
+
 class Tracker:
-    """Follows the current turn of one stream, and judges it as ``identify`` would."""
+    """Follows the current turn of one stream."""
 
     def __init__(self, front_end: FrontEnd) -> None:
-        self.front_end = front_end
+        self._front_end = front_end
         self._scorer: Scorer | None = None
-        self._turn: deque[Steps] = deque(maxlen=LONGEST)
-        self._path: BestPath | None = None
+        self._steps: deque[Steps] = deque(maxlen=LONGEST)
         self._quiet = PAUSE
-        self._waited = 0
-        self._verdict = _NO_SPEECH
+        self._forget()
 
     def push(self, speech: Steps, scorer: Scorer | None) -> Verdict:
         """The verdict after one more step, given the speech that it added, which may be none."""
-        if scorer is not self._scorer:
-            self._scorer, self._path, self._verdict = scorer, None, _NO_SPEECH
         self._quiet = 0 if speech.size else self._quiet + 1
-        if speech.size:
-            self._turn.extend(speech.take(slice(n, n + 1)) for n in range(speech.size))
-            self._verdict = self._judge()
         if self._quiet == PAUSE:
-            self._turn.clear()
-            self._path, self._verdict = None, _NO_SPEECH
+            self._steps.clear()
+        if self._quiet == PAUSE or scorer is not self._scorer:
+            self._scorer = scorer
+            self._forget()
+        if speech.size:
+            self._steps.extend(speech.take(slice(n, n + 1)) for n in range(speech.size))
+            self._waited += speech.size
+            seconds = len(self._steps) / STEPS_PER_SECOND
+            if (verdict := unscored(seconds)) is not None:
+                self._verdict = verdict
+            elif scorer is None:
+                self._verdict = Verdict("unknown", speech_seconds=seconds)
+            elif self._waited >= self._hop:
+                self._verdict = self._judge(scorer)
         return self._verdict
 
-    def _judge(self) -> Verdict:
-        seconds = len(self._turn) / STEPS_PER_SECOND
-        if (verdict := unscored(seconds)) is not None:
-            return verdict
-        if self._scorer is None:
-            return Verdict("unknown", speech_seconds=seconds)
-        self._waited += 1
-        if self._path is not None and self._waited < self.front_end.refresh:
-            return self._verdict
-        self._waited = 0
-        verdict = self._follow(self._scorer)
-        if not verdict and verdict.speech_seconds < SETTLING:
-            return Verdict(
-                "too_short", None, verdict.score, verdict.speech_seconds, verdict.candidates
-            )
-        return verdict
+    def _forget(self) -> None:
+        """Drop what was concluded from the turn's speech."""
+        self._verdict = _NO_SPEECH
+        self._turn: _Scored | None = None
+        self._doubt = 0.0
+        self._hop = 0
+        # Steps of speech since any window was scored, since the turn was, and since doubt began.
+        self._waited = self._grown = self._doubted = 0
 
-    @serial_blas()
-    def _follow(self, scorer: Scorer) -> Verdict:
-        """Score the turn and its last moment, and cut the turn where another speaker began."""
-        hop, speakers = self.front_end.refresh, len(scorer.model.speakers)
-        rows = Steps.join(self._turn)
-        recent = max(RECENT, 3 * hop)
-        windows = [rows.take(slice(-recent, None)), rows] if rows.size > recent else [rows]
-        seconds = [window.size / STEPS_PER_SECOND for window in windows]
-        ranking = scorer.rank(embed_windows(self.front_end, windows))
-        path = self._path = self._path or BestPath(speakers)
-        gains = evidence(ranking, speakers)[0]
-        began = path.extend(hop * gains, CHANGE)
-        # A window shows a new voice only once that voice fills about half of it.
-        length = (path.steps - began) * hop + recent // 2
-        changed = began > 0 and length < rows.size
-        while changed and len(self._turn) > length:
-            self._turn.popleft()
-        row = 0 if changed else len(windows) - 1
-        if ranking.odds[row, 0] >= 0 and gains[ranking.labels[row, 0]] < -DOUBT:
-            row = 0
-        chosen = Ranking(ranking.labels[row, None], ranking.odds[row, None])
-        return scorer.verdicts(chosen, [seconds[row]], False)[0]
+    def _judge(self, scorer: Scorer) -> Verdict:
+        new, self._waited = self._waited, 0
+        self._grown += new
+        recent, lead = None, 0.0
+        if self._turn and len(self._steps) > RECENT:
+            recent = self._score(scorer, RECENT)
+            lead = recent.lead_of(self._turn)
+            self._test_for_change(lead, new)
+        if self._turn is None or self._outgrown(self._turn):
+            self._turn, self._grown = self._score(scorer, len(self._steps)), 0
+        verdict = self._turn.verdict
+        if verdict and recent and self._doubt > DOUBT:
+            verdict = recent.verdict
+        settled = bool(verdict) or len(self._steps) >= SETTLING
+        self._hop = CALM_HOP if settled and lead >= CALM and not self._doubt else 1
+        return verdict if settled else replace(verdict, status="too_short")
+
+    def _test_for_change(self, lead: float, new: int) -> None:
+        """Add the last moment to the CUSUM test, and cut the turn if that shows another speaker."""
+        self._doubt = max(0.0, self._doubt - lead * min(new, 2))
+        self._doubted = self._doubted + new if self._doubt else 0
+        if self._doubt > CHANGE:
+            # A window shows a new voice only once that voice fills about half of it.
+            while len(self._steps) > max(RECENT, self._doubted + RECENT // 2):
+                self._steps.popleft()
+            self._forget()
+
+    def _outgrown(self, turn: _Scored) -> bool:
+        """Whether to embed the turn again. Speech in doubt is not added to a named turn."""
+        if turn.verdict:
+            return not self._doubt and self._grown >= NAMED_GROWTH * len(self._steps)
+        return self._grown >= GROWTH * len(self._steps)
+
+    def _score(self, scorer: Scorer, length: int) -> _Scored:
+        window = Steps.join(islice(self._steps, len(self._steps) - length, None))
+        return _Scored(self._front_end, scorer, window)

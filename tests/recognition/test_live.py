@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from speakerid import Recognizer
 from speakerid.audio import read
-from speakerid.recognition.changes import changes
 from speakerid.recognition.live import LiveStream
 from speakerid.units import RATE
 
@@ -86,7 +85,7 @@ def test_a_model_that_fails_to_load_names_nobody_says_why_and_is_tried_again(mod
 @pytest.mark.parametrize(("rate", "repeats"), [(RATE, 1), (44_100, 1), (RATE, 12)])
 def test_an_utterance_gets_the_verdict_of_identify(team, meeting, rate, repeats):
     samples = soxr.resample(np.tile(meeting[0], repeats), RATE, rate)[: -rate // 30]
-    stream = LiveStream(holding(team), rate)
+    stream = LiveStream(team, rate)
     for block in np.array_split(samples, 7):
         stream.push(block)
     verdict, expected = stream.end(), team.identify(samples, rate)
@@ -98,7 +97,7 @@ def test_an_utterance_gets_the_verdict_of_identify(team, meeting, rate, repeats)
 
 def test_nothing_but_the_clock_carries_over_the_end_of_an_utterance(team, voices):
     ada, stranger = read(voices / "who.wav")[: 2 * RATE], read(voices / "stranger.wav")
-    used, fresh = LiveStream(holding(team)), LiveStream(holding(team))
+    used, fresh = LiveStream(team), LiveStream(team)
     assert used.push(ada)[-1].speaker == used.end().speaker == "ada"
     after = [replace(d, time=round(d.time - 2, 1)) for d in used.push(stranger)]
     assert (after, used.end()) == (fresh.push(stranger), fresh.end())
@@ -111,14 +110,33 @@ def test_speech_is_unknown_while_nobody_is_enrolled(team, voices):
     assert stream.end().status == "unknown"
 
 
-def holding(team):
-    return SimpleNamespace(front_end=team.front_end, scorer=team._scorer())
+@pytest.fixture(scope="module")
+def readers(data, encoder):
+    """A neural team of three, and unbroken speech of two members and two strangers in turn."""
+    folder = data / "librispeech"
+    names = sorted(path.name for path in (folder / "enroll").iterdir())[1:10:2]
+    team = Recognizer(encoder=encoder)
+    team.enroll_all({name: folder / "enroll" / name for name in names[:3]})
+    order = [names[0], names[3], names[1], names[4]]
+    clips = [sorted((folder / "same-chapter" / name).iterdir())[:2] for name in order]
+    return team, order, [np.concatenate(list(map(read, pair))) for pair in clips]
 
 
-def test_the_best_path_is_the_best_of_all_paths():
-    rng = np.random.default_rng(0)
-    paths = np.indices((3,) * 7).reshape(7, -1).T
-    for _ in range(20):
-        gains, prices = rng.normal(size=(7, 3)), rng.uniform(0.1, 2, 7)
-        totals = gains[np.arange(7), paths].sum(axis=1) - (np.diff(paths) != 0) @ prices[1:]
-        assert changes(gains, prices) == list(np.flatnonzero(np.diff(paths[totals.argmax()])) + 1)
+def test_a_change_of_speaker_without_a_pause_is_followed(readers):
+    team, order, turns = readers
+    stream = LiveStream(team)
+    for name, samples in zip(order, turns, strict=True):
+        given = [decision.speaker for decision in stream.push(samples)]
+        if name in team.speakers:
+            assert name in given[:15]
+            assert set(given[15:]) <= {name, None}
+        else:
+            assert not any(given[10:])
+
+
+def test_a_steady_voice_is_embedded_at_fewer_than_two_steps_in_three(readers, monkeypatch):
+    team, _, turns = readers
+    embed, calls = team.front_end.embed, []
+    monkeypatch.setattr(team.front_end, "embed", lambda rows: calls.append(1) or embed(rows))
+    steps = len(LiveStream(team).push(turns[0]))
+    assert 0 < len(calls) < 2 / 3 * steps
