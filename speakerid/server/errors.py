@@ -101,11 +101,11 @@ class ErrorMiddleware:
         self._app, self._stall_seconds = app, stall_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = False
+        started = streaming = False
 
         async def send_in_time(message: Message) -> None:
-            nonlocal started
-            started = True
+            nonlocal started, streaming
+            started, streaming = True, message.get("more_body", False)
             try:
                 async with asyncio.timeout(self._stall_seconds):
                     await send(message)
@@ -129,3 +129,6 @@ class ErrorMiddleware:
                     await send_in_time({"type": "websocket.close", "code": code})
                 elif not started:
                     await refusal.response()(scope, receive, send_in_time)
+                elif streaming:
+                    line = bytes(refusal.response().body) + b"\n"
+                    await send_in_time({"type": "http.response.body", "body": line})

@@ -1,6 +1,7 @@
 """The listening socket, and Uvicorn on it."""
 
 import asyncio
+import logging
 import socket
 import ssl
 from pathlib import Path
@@ -11,6 +12,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from speakerid.errors import InputError
+from speakerid.server.errors import ServiceError
 from speakerid.server.limits import ServiceLimits
 
 GRACE_SECONDS = 3
@@ -58,7 +60,7 @@ def tls_context(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 
 class _Connection(H11Protocol):
-    """Closes a connection whose request never arrives, which Uvicorn would keep for ever."""
+    """Uvicorn's own would wait for ever for a request, and answer a broken one in plain text."""
 
     stall_seconds: float
     _timer: asyncio.TimerHandle | None = None
@@ -74,6 +76,12 @@ class _Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._watch()
+
+    def send_400_response(self, msg: str) -> None:
+        refusal = ServiceError("input", "The request is not valid HTTP: percent-encode its URL.")
+        head = b"HTTP/1.1 400 Bad Request\r\ncontent-type: application/json\r\nconnection: close"
+        self.transport.write(head + b"\r\n\r\n" + refusal.response().body)
+        self.transport.close()
 
     def _watch(self) -> None:
         waiting = self in self.connections and (not self.cycle or self.cycle.response_complete)
@@ -109,4 +117,10 @@ def create_server(
         timeout_graceful_shutdown=GRACE_SECONDS,
         ssl_context_factory=(lambda *_: tls) if tls else None,
     )
+    logging.getLogger("uvicorn.error").addFilter(_is_a_fault)
     return uvicorn.Server(config)
+
+
+def _is_a_fault(record: logging.LogRecord) -> bool:
+    """Uvicorn also calls it an error when a stalled client is dropped, or a stop ends a request."""
+    return bool(record.exc_info)

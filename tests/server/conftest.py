@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 import time
 from contextlib import ExitStack
@@ -6,6 +7,7 @@ from contextlib import ExitStack
 import httpx
 import numpy as np
 import pytest
+import soundfile
 from websockets.sync.client import connect
 
 from speakerid.audio import read
@@ -23,6 +25,7 @@ class Running(httpx.Client):
         limits = ServiceLimits(**limits)
         app = create_app(ModelKeeper(model, "mfcc"), access or Access(), limits)
         listener = network.listen_on(*network.resolve("127.0.0.1", port))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)  # Soon full, if unread.
         self.model, self.address = model, listener.getsockname()
         self.url = "http://{}:{}".format(*self.address)
         self._server = network.create_server(app, limits, None)
@@ -86,6 +89,16 @@ def wav(voices):
 def pcm(voices):
     """pcm("who") is its bare samples."""
     return lambda name: np.round(read(voices / f"{name}.wav") * 32768).astype("<i2").tobytes()
+
+
+@pytest.fixture(scope="session")
+def hours(tmp_path_factory):
+    """Ten hours of silence as a small FLAC file."""
+    path = tmp_path_factory.mktemp("long") / "hours.flac"
+    with soundfile.SoundFile(path, "w", 2000, 1) as file:
+        for _ in range(10):
+            file.write(np.zeros(3600 * 2000, np.int16))
+    return path.read_bytes()
 
 
 @pytest.fixture(scope="session")

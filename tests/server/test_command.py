@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -56,7 +57,7 @@ def test_the_default_service_keeps_and_logs_no_upload(tmp_path, wav, encoder):
     assert model.settings.features == "neural"
 
 
-def test_sigterm_ends_it_with_an_answer_for_everyone(tmp_path, model, refusal):
+def test_sigterm_ends_it_with_an_answer_for_everyone(tmp_path, model, refusal, hours):
     with (
         serving(tmp_path) as (process, url),
         httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
@@ -64,13 +65,17 @@ def test_sigterm_ends_it_with_an_answer_for_everyone(tmp_path, model, refusal):
         store.locked(model),
     ):
         waiting = pool.submit(client.delete, "v1/speakers/ada")
-        with connect(f"ws{url[4:]}v1/listen", proxy=None) as stream:
+        with (
+            connect(f"ws{url[4:]}v1/listen", proxy=None) as stream,
+            client.stream("POST", "v1/diarize?progress=1", content=hours) as working,
+        ):
             assert client.get("health").is_success
             process.terminate()
             with pytest.raises(ConnectionClosed, match="1012"):
                 stream.recv(60)
+            assert json.loads(list(working.iter_lines())[-1])["code"] == "stopping"
         assert refusal(waiting.result()) == (503, "stopping")
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert process.communicate(timeout=60)[1].endswith("Ctrl-C stops.\n")
     assert process.returncode == 0
     assert Recognizer.load(model).speakers == ["ada", "ben"]
 

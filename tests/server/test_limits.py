@@ -3,12 +3,10 @@ import select
 import socket
 import struct
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
 
-import numpy as np
-import pytest
-import soundfile
+from websockets.exceptions import ConnectionClosed
 
 from speakerid.parallel import thread_count
 
@@ -30,18 +28,15 @@ def answer(connection):
         return response.status, json.load(response)["code"]
 
 
+def first_answer(service):
+    with service.listen() as stream:
+        with suppress(ConnectionClosed):
+            stream.send("end")
+        return json.loads(stream.recv(60))
+
+
 def is_busy(service):
     return service.get("/v1/speakers").status_code == 503
-
-
-@pytest.fixture(scope="module")
-def hours(tmp_path_factory):
-    """Ten hours of silence as a small FLAC file."""
-    path = tmp_path_factory.mktemp("long") / "hours.flac"
-    with soundfile.SoundFile(path, "w", 2000, 1) as file:
-        for _ in range(10):
-            file.write(np.zeros(3600 * 2000, np.int16))
-    return path.read_bytes()
 
 
 def test_too_large_an_upload_is_refused_before_it_is_sent(start, model, wav, refusal):
@@ -86,7 +81,7 @@ def test_a_client_that_stalls_loses_its_place(start, model):
         assert service.utter(stream)[1]["status"] == "no_speech"
 
 
-def test_a_client_that_vanishes_frees_its_place(start, model, hours, until, refusal, caplog):
+def test_a_client_that_vanishes_frees_its_place(start, model, hours, until, refusal, capsys):
     service = start(model, requests=1)
     for request in (
         (5000, b"RIFF"),
@@ -97,7 +92,7 @@ def test_a_client_that_vanishes_frees_its_place(start, model, hours, until, refu
             time.sleep(0.2)  # For the work to begin.
             assert refusal(service.get("/v1/speakers")) == (503, "busy")
         until(lambda: not is_busy(service), seconds=15)
-    assert not caplog.records
+    assert capsys.readouterr() == ("", "")
 
 
 def test_a_short_clip_does_not_wait_for_long_ones(start, model, hours, wav):
@@ -115,13 +110,31 @@ def test_a_short_clip_does_not_wait_for_long_ones(start, model, hours, wav):
 def test_streams_past_the_limit_are_told_so(start, model, until):
     service = start(model, streams=1)
 
-    def first_answer():
-        with service.listen() as stream:
-            stream.socket.sendall(b"\x81\x80\0\0\0\0")  # An empty text, even if it was refused.
-            return json.loads(stream.recv(60))
-
     with service.listen() as held:
-        assert first_answer()["code"] == "busy"
+        assert first_answer(service)["code"] == "busy"
         assert not is_busy(service)
         held.socket.shutdown(socket.SHUT_RDWR)
-        until(lambda: "final" in first_answer())
+        until(lambda: "final" in first_answer(service))
+
+
+def test_a_client_that_reads_nothing_loses_its_place(start, model, until):
+    service = start(model, streams=1, stall_seconds=0.5)
+
+    deaf = socket.socket()
+    deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    deaf.connect(service.address)
+    with deaf:
+        deaf.sendall(
+            b"GET /v1/listen HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\n"
+            b"Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+            b"Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+        )
+        assert deaf.recv(200).startswith(b"HTTP/1.1 101")
+        deaf.sendall(b"\x81\x80\0\0\0\0" * 3000)  # Empty texts, each of which gets a verdict.
+        until(lambda: "final" in first_answer(service))
+
+
+def test_what_is_not_http_gets_json_too(service):
+    connection = socket.create_connection(service.address, timeout=60)
+    connection.sendall("GET /v1/speakers/Zoë Ray HTTP/1.1\r\n\r\n".encode())
+    assert answer(connection) == (400, "input")

@@ -18,7 +18,6 @@ from speakerid.diarization.transcripts import decode_transcript, label_transcrip
 from speakerid.diarization.turns import Diarization, LabelledTurn
 from speakerid.errors import InputError
 from speakerid.names import clean_name
-from speakerid.server.errors import explain
 from speakerid.server.jobs import Reading, RequestJob
 from speakerid.server.uploads import audio_request, file_name, one_file, open_upload, request_body
 
@@ -89,13 +88,12 @@ async def label(job: Reading) -> Response:
 async def _reporting(
     job: RequestJob, work: Callable[[], str], state: dict[str, object]
 ) -> AsyncIterator[str]:
-    """Lines on the way, then the work's own. By then it is too late for an error's status."""
+    """Lines on the way, then the work's own, or the error that ``ErrorMiddleware`` puts there."""
     future = job.start(work)
     while not future.done():
         yield _line(**state)
         await asyncio.wait([future], timeout=_REPORT_SECONDS)
-    error = future.exception()
-    yield _line(**explain(error).record()) if error else future.result()
+    yield future.result()
 
 
 def _line(**record: object) -> str:
