@@ -51,9 +51,8 @@ def thread_map(
     work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None
 ) -> Iterator[Result]:
     """A ``Map`` on threads, one a core by default. A single job runs on the caller's thread."""
-    threads = threads or thread_count()
     jobs, several = _at_least(2, jobs)
-    if threads > 1 and several:
+    if several and (threads := threads or thread_count()) > 1:
         yield from pool_map(ThreadPoolExecutor(threads), work, jobs, threads)
     else:
         yield from map(work, jobs)

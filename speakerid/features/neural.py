@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -27,7 +28,10 @@ _LEAST_PEAK = 2.0
 """Quieter windows are raised to this log energy, or Kaldi's floor would cut into the voice."""
 
 _running = threading.BoundedSemaphore(thread_count())
-"""Callers may be one a core already; this keeps the batches in memory to that number."""
+"""Callers may be one a core already; this keeps their threads' batches in memory to that number.
+
+A lone batch, such as a clip's or a live window's, starts no thread and never waits.
+"""
 _loading = threading.Lock()
 
 
@@ -70,13 +74,13 @@ class NeuralFrontEnd:
         network = self._network()
         vectors = np.empty((len(windows), int(network.metadata["output_dim"])), np.float32)
 
+        batches = list(_batches(windows))
+
         def run(batch: list[int]) -> Floats:
-            with _running:
+            with _running if len(batches) > 1 else nullcontext():
                 return network.run(self._input(np.stack([windows[i] for i in batch]), network))
 
-        batches = list(_batches(windows))
-        results = thread_map(run, batches, thread_count() if len(batches) > 1 else 1)
-        for batch, result in zip(batches, results, strict=True):
+        for batch, result in zip(batches, thread_map(run, batches), strict=True):
             vectors[batch] = result
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not (np.isfinite(lengths) & (lengths > 0)).all():
