@@ -14,10 +14,8 @@ import numpy as np
 
 from scripts.benchmarks import protocols
 from scripts.benchmarks.harness import DATA, SPEAKERID, Report, parser, run
-from scripts.learning import sources
 from scripts.learning.sets import SpeakerSet, map_clips
 from speakerid import Recognizer
-from speakerid.evaluation.channels import band_pass
 from speakerid.features.extraction import embed_recording
 from speakerid.recognition.enrolment import enroll
 from speakerid.units import RATE, STEP, STEPS_PER_SECOND, Floats
@@ -25,23 +23,14 @@ from speakerid.units import RATE, STEP, STEPS_PER_SECOND, Floats
 Spoken = list[tuple[float, float, str]]
 """The start, end and speaker of each turn."""
 Outcomes = dict[str, list]
+SETS = ("same chapter", *protocols.VOICES)
 
 
-def speaker_set(folder: str, test: str) -> SpeakerSet:
-    """Those of a folder's speakers that neither the calibrations nor the tracker were fitted to."""
-    tests = sources.clips(f"{folder}/{test}", protocols.held_out(folder))
-    tests = {name: clips for name, clips in tests.items() if clips}
-    return SpeakerSet(sources.clips(f"{folder}/enroll", tests), tests)
-
-
-def speaker_sets() -> Iterator[tuple[str, SpeakerSet]]:
-    readers = speaker_set("librispeech", "same-chapter")
-    yield "LibriSpeech, same chapter", readers
-    yield "Other chapter", speaker_set("librispeech", "other-chapter")
-    yield "One room", readers.through(protocols.room())
-    yield "Telephone band", readers.through(band_pass)
-    for name in protocols.VOICES:
-        yield f"voices/{name}", speaker_set(f"voices/{name}", "test")
+def speaker_set(name: str) -> SpeakerSet:
+    """Those of a set's speakers who have test clips, and whom nothing was fitted to."""
+    speakers = protocols.SETS[name]()
+    names = protocols.held_out("voices/phrase") if name == "phrase" else speakers.names
+    return speakers.only(name for name in names if speakers.test[name])
 
 
 def conversation(
@@ -99,10 +88,10 @@ def row(title: str, columns: Sequence[Outcomes]) -> dict[str, str]:
     return cells
 
 
-def accuracy(empty: Recognizer, rounds: int, sets: int | None) -> Iterator[dict]:
+def accuracy(empty: Recognizer, rounds: int, sets: Sequence[str]) -> Iterator[dict]:
     pooled: list[Outcomes] = [defaultdict(list), defaultdict(list)]
-    rng = np.random.default_rng(0)
-    for title, speakers in islice(speaker_sets(), sets):
+    for title in sets:
+        speakers, rng = speaker_set(title), np.random.default_rng(0)
         columns: list[Outcomes] = [defaultdict(list), defaultdict(list)]
         for team, talkers in teams(empty, speakers, rounds, rng):
             for pauses, found, total in zip((True, False), columns, pooled, strict=True):
@@ -119,7 +108,7 @@ def cost(empty: Recognizer, minutes: Sequence[int]) -> Iterator[dict]:
     Members and strangers talk without a pause, which costs most.
     """
     rng = np.random.default_rng(0)
-    team, talkers = next(teams(empty, next(speaker_sets())[1], 1, rng))
+    team, talkers = next(teams(empty, speaker_set(SETS[0]), 1, rng))
     samples, _ = conversation(talkers, rng, pauses=False)
     pcm = (samples[: len(samples) // STEP * STEP] * 32767).astype("<i2").reshape(-1, STEP)
     with tempfile.TemporaryDirectory() as folder:
@@ -145,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     empty = Recognizer(features=args.features, encoder=encoder)
     report = Report(f"Live, {args.features}", args.json)
     if args.only != "cost":
-        for cells in accuracy(empty, *((1, 1) if args.quick else (args.rounds, None))):
+        for cells in accuracy(empty, *((1, SETS[:1]) if args.quick else (args.rounds, SETS))):
             report.figures(cells)
     if args.only != "accuracy":
         for cells in cost(empty, [1] if args.quick else [10, 180] if args.full else [10]):
