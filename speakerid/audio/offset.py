@@ -1,7 +1,6 @@
 """Removal of a DC offset, which cheap converters add and which hides quiet speech from the VAD."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from speakerid.units import STEP, Floats
 
@@ -37,6 +36,7 @@ class DCBlocker:
         self._means = recent[1 - _MEMORY :]
         offsets = np.where(sounding, 0, steps[:, 0])
         if sounding.any() and np.abs(recent).max() >= _NEGLIGIBLE:
-            offsets[sounding] = np.sort(sliding_window_view(recent, _MEMORY))[:, _MEMORY // 2]
+            windows = recent[np.arange(len(recent) + 1 - _MEMORY)[:, None] + np.arange(_MEMORY)]
+            offsets[sounding] = np.sort(windows)[:, _MEMORY // 2]
         offsets[np.abs(offsets) < _NEGLIGIBLE] = 0
         return (steps - offsets[:, None]).ravel() if offsets.any() else samples

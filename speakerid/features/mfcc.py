@@ -8,7 +8,6 @@ FFT and two products.
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from speakerid.units import RATE, STEP, Floats
 
@@ -57,12 +56,12 @@ class Framer:
         self._pending = np.zeros(LEAD_FRAMES * HOP, np.float32)
 
     def push(self, samples: Floats) -> Floats:
-        """The frames that these samples complete, as a read-only view of shape (n, FRAME)."""
+        """The frames that these samples complete, as an overlapping view of shape (n, FRAME)."""
         joined = np.concatenate([self._pending, samples])
         count = max(0, (len(joined) - FRAME) // HOP + 1)
         self._pending = joined[count * HOP :]
         size = joined.itemsize
-        return as_strided(joined, (count, FRAME), (HOP * size, size), writeable=False)
+        return np.ndarray((count, FRAME), joined.dtype, joined, 0, (HOP * size, size))
 
 
 def power_spectra(frames: Floats, window: Floats) -> Floats:

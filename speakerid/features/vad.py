@@ -67,8 +67,8 @@ class VAD:
         """Each frame's log energy, less the fading peak as it stands at the end of its step."""
         steps = energies.reshape(-1, FRAMES_PER_STEP)
         peaks = []
-        for step in steps.tolist():
-            self._peak = max(self._peak - PEAK_FALL, *step)
+        for loudest in steps.max(axis=1).tolist():
+            self._peak = max(self._peak - PEAK_FALL, loudest)
             peaks.append(self._peak)
         levels: Floats = np.maximum(steps - np.array(peaks, np.float32)[:, None], -DEPTH)
         return levels.ravel()
