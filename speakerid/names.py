@@ -46,6 +46,11 @@ def folder_name(name: str) -> str:
     return f"{head}%-{hashlib.sha256(encoded).hexdigest()[:32]}"
 
 
+def spreadsheet_text(text: str) -> str:
+    """The text as a CSV cell, with an apostrophe in front if a spreadsheet would run it."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
 def printable(text: str) -> str:
     """The text on one line, with whatever a terminal would obey written as an escape."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

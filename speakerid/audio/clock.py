@@ -1,4 +1,4 @@
-"""Keeping decoded audio on the file's own clock, which a count of samples drifts from.
+"""Placing decoded frames at their timestamps, from which a count of samples can drift.
 
 A track may start after the picture, drop out, be stamped by a clock that runs fast or slow, or be
 several files joined, each with times from zero.

@@ -129,7 +129,7 @@ def _losses(clip: Clip, track: Track, cutter: _Cutter) -> Iterator[str]:
 
 
 def _identity(clip: Clip) -> tuple[object, ...] | None:
-    """Differs once the file has changed, and in a forked child, which shares its read position."""
+    """The key of a kept file. It has the process id, as a fork shares the read position."""
     try:
         status = Path(clip.path).stat()
     except (OSError, ValueError):

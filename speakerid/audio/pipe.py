@@ -37,7 +37,7 @@ ENCODED_FILE = re.compile(
 
 
 @dataclass(frozen=True)
-class _Format:
+class _PcmFormat:
     """``size`` is the bytes of samples, and ``trailer`` those of any tags that follow them."""
 
     rate: float
@@ -69,7 +69,7 @@ class _Reader:
                 "or give the file to 'speakerid identify --timeline'."
             )
         self._has_headers = bool(_WAV.match(self._held))
-        self._format = self._header() if self._has_headers else _Format(rate)
+        self._format = self._header() if self._has_headers else _PcmFormat(rate)
         convert((), self._format.rate)  # Refuses a rate that is out of range.
 
     def blocks(self) -> Iterator[Floats]:
@@ -83,7 +83,7 @@ class _Reader:
             elif len(start) < 12:
                 return
             else:
-                self._format = _Format(self._format.rate, self._format.channels)
+                self._format = _PcmFormat(self._format.rate, self._format.channels)
 
     def _samples(self, size: float) -> Iterator[NDArray[np.int16]]:
         channels = self._format.channels
@@ -132,7 +132,7 @@ class _Reader:
         self._held = self._held[count:]
         return taken
 
-    def _header(self) -> _Format:
+    def _header(self) -> _PcmFormat:
         """Read a WAV file up to its first sample."""
         (whole,) = struct.unpack("<4xI4x", self._take(12))
         found, used = None, 4
@@ -140,9 +140,9 @@ class _Reader:
             name, size = struct.unpack("<4sI", header)
             if name == b"data" and found:
                 if not 0 < size < _PLACEHOLDER:
-                    return _Format(*found)
+                    return _PcmFormat(*found)
                 trailer = whole - used - 8 - size if whole < _PLACEHOLDER else 0
-                return _Format(*found, size, max(trailer, 0))
+                return _PcmFormat(*found, size, max(trailer, 0))
             if size > _MOST_BYTES:
                 break
             body = self._take(size + size % 2)

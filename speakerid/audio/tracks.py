@@ -124,7 +124,7 @@ class Track:
 
     def unread_share(self) -> float:
         """The share of a sound file's bytes after the last frame, if that is too much for tags."""
-        size = self.container.size
+        size = self.container.size or 0
         slack = size / 10 + _OGG_PAGE
         alone = self.position and len(self.container.streams) == 1 and self._format != "wav"
         return 1 - self.position / size if alone and size - self.position > slack else 0
@@ -149,7 +149,7 @@ class Track:
         return find_bytes(*self._source, _HEADERS[self._format], self.position)
 
     def _prepare_seeking(self) -> bool:
-        """Make times agree with a reading from the start, and say if each occurs only once."""
+        """Set `origin` as a reading from the start has it, and say if timestamps never repeat."""
         first = next(self.frames(), None)
         if first and first.time is not None and abs(first.time - self.origin) <= TOLERANCE:
             self.origin = first.time

@@ -83,7 +83,7 @@ class _LazyCommand(click.Command):
         return command.make_context(info_name, args, parent, **extra)
 
 
-class _Program(click.Group):
+class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> None:
         # Caught here because Click would answer a closed pipe with 1, which is verify's "no".
         try:
@@ -102,7 +102,7 @@ def _show_completion(ctx: click.Context, _: click.Parameter, shell: str | None) 
 
 
 @click.group(
-    cls=_Program,
+    cls=_Commands,
     commands=[_LazyCommand(name, short_help=summary) for name, (_, summary) in COMMANDS.items()],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -37,7 +37,7 @@ _TRAINING = ("tuner", "svm", "coding", "features", "seed")
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Options:
     corpus: Path | None
     pattern: str | None
     folds: int | None
@@ -97,7 +97,7 @@ def evaluate(
     """
     _check_usage(ctx.params)
     choices = {key: value for key in _TRAINING if (value := options.pop(key)) is not None}
-    job = _Job(**options)
+    job = _Options(**options)
     check_outputs(folder, scores, [path for path in (job.corpus, job.trials, job.model) if path])
     meetings = []
     if job.corpus and not (job.folds or job.trials or job.pattern):
@@ -139,10 +139,10 @@ def _check_usage(given: dict[str, Any]) -> None:
             raise click.UsageError(message)
 
 
-def _blank(ctx: click.Context, job: _Job, choices: dict[str, Any]) -> Recognizer:
+def _blank(ctx: click.Context, job: _Options, choices: dict[str, Any]) -> Recognizer:
     """An empty team with the saved model's settings, if there is one, but not its calibration."""
     named = ctx.get_parameter_source("model") is click.core.ParameterSource.COMMANDLINE
-    if named or job.model.exists():
+    if named or store.exists(job.model):
         saved = Recognizer.load(job.model).model
         if choices.get("features", saved.settings.features) == saved.settings.features:
             # A new encoder is no fault here, as no embeddings of the old one are kept.
@@ -163,7 +163,7 @@ def _workers(scheduler: str | None) -> Iterator[Map]:
         yield counting(workers, update)
 
 
-def _run(job: _Job, team: Recognizer, meetings: list[Meeting], workers: Map) -> Evaluation:
+def _run(job: _Options, team: Recognizer, meetings: list[Meeting], workers: Map) -> Evaluation:
     how: dict[str, Any] = {"workers": workers}
     if job.degrade:
         from speakerid.evaluation.degrade import parse_degradation  # Loads SciPy.
@@ -174,12 +174,7 @@ def _run(job: _Job, team: Recognizer, meetings: list[Meeting], workers: Map) -> 
         return evaluate_trials(team, trials, audio_finder(job.corpus or job.trials.parent), **how)
     assert job.corpus is not None
     if meetings and not (team.speakers or job.degrade):
-        ends = (
-            replace(one.clip, end=max(turn.end for turn in one.turns) or None)
-            for one in meetings
-            if one.scored is None
-        )
-        check_units(job.corpus, list(ends))
+        check_units(job.corpus, [entry.clip for one in meetings for entry in one.alone()])
         return evaluate_meetings(team, meetings, workers=workers)
     entries = read_corpus(job.corpus, pattern=job.pattern, known=team.speakers)
     if job.folds:
@@ -187,7 +182,7 @@ def _run(job: _Job, team: Recognizer, meetings: list[Meeting], workers: Map) -> 
     return evaluate_model(team, entries, meetings=meetings, **how)
 
 
-def _settings(job: _Job, team: Recognizer) -> dict[str, object]:
+def _settings(job: _Options, team: Recognizer) -> dict[str, object]:
     """What reproduces the run. The command spells out what a throwaway model took by default."""
     from importlib.metadata import version
 

@@ -21,6 +21,7 @@ from speakerid.features.extraction import Source, embed, embed_recording, extrac
 from speakerid.features.frontend import FrontEnd
 from speakerid.features.mfcc import FRAMES_PER_STEP, HOP, LEAD_FRAMES, Cepstra
 from speakerid.parallel import attempt_all, fork_map
+from speakerid.recognition import store
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.units import RATE, Floats
 
@@ -62,9 +63,11 @@ def features(
     """
     form = choose_format(output)
     common.check_output(output, model, *files)
-    has_model = model.exists() or ctx.get_parameter_source("model") != ParameterSource.DEFAULT
+    named = ctx.get_parameter_source("model") != ParameterSource.DEFAULT
     only_frames = all_frames or deltas
-    kind = kind or ("vectors" if form.labelled and has_model and not only_frames else "frames")
+    if kind is None:
+        for_svm = form.labelled and not only_frames and (named or store.exists(model))
+        kind = "vectors" if for_svm else "frames"
     if only_frames and kind != "frames":
         raise click.UsageError("--all-frames and --deltas work only with --kind frames.")
     contents: Iterator[Iterable[FeatureRows]]

@@ -1,4 +1,4 @@
-"""FeatureRows of numbers as .npy, CSV or LIBSVM text, written as they come."""
+"""Rows of numbers as .npy, CSV or LIBSVM text, written as they come."""
 
 import csv
 import io

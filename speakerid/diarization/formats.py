@@ -7,14 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from speakerid.diarization.turns import LabelledTurn
-from speakerid.names import printable
+from speakerid.names import printable, spreadsheet_text
 
 UNKNOWN = "unknown"
 """The RTTM label of all strangers in a timeline, which no voice of its own may have."""
 
 _NO_FILE = "audio"
 _COLUMNS = ("file", "start", "end", "label", "speaker", "score")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 # pyannote reads RTTM with pandas, which takes these words for a missing value.
 _MISSING = re.compile(r"-?(nan|1\.#ind|1\.#qnan)|#?n/?a|<na>|null|none", re.IGNORECASE)
 
@@ -81,6 +80,4 @@ def recording_ids(files: Iterable[str]) -> dict[str, str]:
 
 
 def _inert(cell: object) -> object:
-    if not isinstance(cell, str):
-        return cell
-    return printable(f"'{cell}" if cell.startswith(_FORMULA) else cell)
+    return printable(spreadsheet_text(cell)) if isinstance(cell, str) else cell

@@ -69,7 +69,7 @@ def evaluate_folds(
 def _rounds(
     blank: Model, plan: FoldPlan, recordings: Sequence[Recording | AudioError]
 ) -> Iterator[tuple[Scorer, int, list[int], bool]]:
-    """A team's scorer, its fold, the entries to test on it, and whether their speakers are members.
+    """Two test rounds a fold: (scorer, fold, numbers of the entries, whether they are members).
 
     Each speaker joins late in one fold, and is tested as a stranger before joining.
     """
@@ -99,7 +99,7 @@ def _rounds(
 
 
 def _late_folds(plan: FoldPlan) -> Mapping[str, int]:
-    """For each speaker, one of the folds that test them, so that every fold has few."""
+    """The fold in which each speaker is first tested as a stranger, spread evenly over folds."""
     tested_in: defaultdict[str, set[int]] = defaultdict(set)
     for entry, fold in zip(plan.entries, plan.folds, strict=True):
         tested_in[entry.speaker].add(fold)
@@ -119,7 +119,7 @@ def _test(
     conditions: Sequence[Sequence[EmbeddingOrError]],
     as_members: bool,
 ) -> Iterator[list[Outcome]]:
-    """The outcomes in each condition. What the clean audio leaves out, all leave out."""
+    """The outcomes for each condition. A clip that is skipped when clean is skipped in all."""
     for embeddings in conditions:
         entries = [plan.entries[at] for at in tested]
         outcomes = list(judge_entries(scorer, entries, (embeddings[at] for at in tested), fold + 1))

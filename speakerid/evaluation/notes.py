@@ -38,7 +38,7 @@ def on_labels(outcomes: Sequence[Outcome], enrolled: Sequence[str]) -> Iterator[
 
 
 def on_aliases(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    """The stranger who is most likely a member under another name, if anyone is likely."""
+    """A note on the first stranger who nearly always gets one member's name."""
     strangers = [outcome for outcome in outcomes if outcome.member is None]
     clips = Counter(outcome.entry.speaker for outcome in strangers)
     given = Counter((o.entry.speaker, o.named) for o in strangers if o.named)

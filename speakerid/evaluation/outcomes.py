@@ -1,4 +1,4 @@
-"""What a recognizer made of each labelled clip."""
+"""The verdict on each labelled clip, beside its label."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

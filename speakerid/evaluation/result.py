@@ -1,4 +1,4 @@
-"""What an evaluation found, whichever way it was run."""
+"""The result of an evaluation by saved model, folds, trials or diarization."""
 
 import time
 from collections import Counter

@@ -28,7 +28,7 @@ def evaluate_model(
     degradations: Sequence["Degradation"] = (),
     workers: Map = thread_map,
 ) -> Evaluation:
-    """``meetings`` are the recordings that the entries were cut from, to score their turns."""
+    """Identify every entry, and score the turns of any ``meetings`` that they were cut from."""
     began = time.perf_counter()
     outcomes = _outcomes(team, entries, None, workers)
     fair = [outcome.entry for outcome in outcomes if outcome.counted]

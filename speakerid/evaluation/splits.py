@@ -19,7 +19,7 @@ SHORTEST_BLOCK = 3.0
 
 @dataclass(frozen=True)
 class FoldPlan:
-    """Each entry with the fold that tests it. ``flattered`` speakers had only one group to cut."""
+    """Each entry with the fold that tests it. ``flattered`` speakers have only one group."""
 
     entries: list[Entry]
     folds: list[int]
@@ -45,7 +45,7 @@ def split_corpus(entries: Sequence[Entry], count: int, seed: int = 0) -> FoldPla
 
 
 def _place_groups(entries: Sequence[Entry], count: int, rng: random.Random) -> dict[str, int]:
-    """Largest first, put each group where its speakers have least.
+    """The fold of each group: largest first, each goes where its speakers have fewest clips.
 
     scikit-learn's StratifiedGroupKFold balances clips, and may leave a speaker nothing to enrol.
     """

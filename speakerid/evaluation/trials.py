@@ -43,7 +43,10 @@ def evaluate_trials(
     degradations: Sequence["Degradation"] = (),
     workers: Map = thread_map,
 ) -> Evaluation:
-    """``find`` gives the audio of a listed name. Too little speech scores 0, as in ``verify``."""
+    """Score every trial with the settings of the empty team ``blank``.
+
+    ``find`` gives the audio of a listed name. Too little speech scores 0, as in ``verify``.
+    """
     began = time.perf_counter()
     firsts = {name: find(name) for name in dict.fromkeys(trial.first for trial in trials)}
     seconds = {name: _one(name, find(name)) for name in dict.fromkeys(t.second for t in trials)}
@@ -138,7 +141,7 @@ def _both(front_end: FrontEnd, clip: Clip) -> BothSides:
 def _enrolments(
     trials: Sequence[Trial], enrolled: Mapping[str, list[Recording]], digests: Mapping[str, int]
 ) -> tuple[list[TrialGroup], set[int]]:
-    """What to enrol for the readable trials, and those whose two sides are the same audio.
+    """Group the readable trials by enrolment, and find those with one audio on both sides.
 
     A Kaldi speaker stands for all their utterances, so the one under test is taken out.
     """
@@ -174,7 +177,7 @@ def _scores(
 
 
 def _speakers(trials: Sequence[Trial]) -> list[str]:
-    """A stand-in for each trial's first speaker: lists name none, but target trials link them."""
+    """A speaker id for each trial's first side. Names that target trials link share an id."""
     links: dict[str, str] = {}
 
     def root(name: str) -> str:

@@ -30,5 +30,12 @@ def with_deltas(batches: Iterable[Floats]) -> Iterator[Floats]:
 
 
 def _extended(frames: Floats) -> Floats:
-    first = delta(frames, WIDTH)
-    return np.hstack([frames, first, delta(first, WIDTH)], dtype=np.float32)
+    first = _differences(frames)
+    return np.hstack([frames, first, _differences(first)])
+
+
+def _differences(frames: Floats) -> Floats:
+    """``delta(frames, WIDTH)``. It loops over rows, so it gets the contexts side by side."""
+    padded = np.pad(frames, ((WIDTH, WIDTH), (0, 0)), "edge")
+    contexts = np.stack([padded[at : at + len(frames)].ravel() for at in range(2 * WIDTH + 1)])
+    return np.asarray(delta(contexts, WIDTH)[WIDTH].reshape(frames.shape), np.float32)

@@ -14,7 +14,7 @@ _SAME_SECONDS = 0.15
 _PAGE = 60
 """Spans are filed under each stretch of this many seconds that they touch."""
 
-Entry = tuple[str, Fingerprint]
+_Owned = tuple[str, Fingerprint]
 
 
 class Ledger:
@@ -22,7 +22,7 @@ class Ledger:
 
     def __init__(self, speakers: Iterable[Speaker]) -> None:
         self._by_digest: dict[int, str] = {}
-        self._by_page: defaultdict[tuple[int, int], list[Entry]] = defaultdict(list)
+        self._by_page: defaultdict[tuple[int, int], list[_Owned]] = defaultdict(list)
         self._by_length: defaultdict[int, _Contours] = defaultdict(_Contours)
         for speaker in speakers:
             for recording in speaker.recordings:

@@ -1,4 +1,4 @@
-"""What users pass as audio, as what the front ends read."""
+"""Turning paths, clips, bytes, open files and samples into a ``Source`` of 16 kHz blocks."""
 
 import os
 from collections.abc import Iterable, Iterator, Set, ValuesView
@@ -50,7 +50,7 @@ def to_sources(
     start: float | None = None,
     end: float | None = None,
 ) -> Iterator[Source]:
-    """The same for many, where a folder means all audio below it and collections are opened."""
+    """``to_source`` for many pieces, where a folder means all audio below it and lists may nest."""
     for audio in pieces:
         if isinstance(audio, str | os.PathLike):
             if not (paths := find_audio(os.fspath(audio))):

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
+from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
@@ -32,10 +33,10 @@ async def read_body(
         return [("file", file)] if file.size else []
     try:
         form = await MultiPartParser(request.headers, chunks, max_files=limits.files).parse()
-    except MultiPartException as error:
+    except (MultiPartException, FormParserError) as error:
         raise ServiceError(
             "input",
-            f"The form cannot be read ({error.message.rstrip('.')}): send a valid multipart form, "
+            f"The form cannot be read ({str(error).rstrip('.')}): send a valid multipart form, "
             "or one file as the body.",
         ) from error
     cleanup.push_async_callback(form.close)

@@ -11,7 +11,7 @@ from speakerid.audio import decode, read
 from speakerid.units import RATE
 
 JOBS = {
-    "enroll": lambda _, path: Recognizer().enroll("ada", path),
+    "enroll": lambda _, path: Recognizer(features="mfcc").enroll("ada", path),
     "identify": Recognizer.identify,
     "timeline": Recognizer.timeline,
     "listen": lambda team, path: deque(team.stream(decode(path)), maxlen=0),
@@ -40,14 +40,13 @@ def growth(voices, tmp_path, write_wav):
 
 
 @pytest.mark.parametrize(
-    ("job", "seconds"), [("enroll", 150), ("identify", 60), ("timeline", 150), ("listen", 20)]
+    ("job", "seconds"), [("enroll", 300), ("identify", 60), ("timeline", 150), ("listen", 20)]
 )
 def test_memory_is_flat(growth, demo_model, job, seconds):
     assert growth(job, Recognizer.load(demo_model), seconds) < 1.1
 
 
 def test_memory_is_flat_with_the_neural_front_end(growth, data, voices):
-    pytest.importorskip("onnxruntime", reason="needs the extra 'neural'")
     team = Recognizer(features="neural", encoder=data / "models" / "campplus.onnx")
     team.enroll("ada", voices / "who.wav")
     assert growth("identify", team, 25) < 1.1

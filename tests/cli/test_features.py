@@ -57,7 +57,8 @@ def test_without_a_model_libsvm_rows_are_frames_labelled_by_folder(cli, voices, 
 def test_windows_are_many_unit_vectors_for_one_file(cli, model, voices, tmp_path):
     cli("features", voices / "ada.wav", "--kind", "windows", "--output", "rows.npy")
     lengths = np.linalg.norm(np.load(tmp_path / "rows.npy"), axis=1)
-    assert len(lengths) > 20 and np.allclose(lengths, 1, atol=0.01)
+    assert len(lengths) == len(Recognizer.load(model).recordings("ada")[0].embeddings) > 1
+    assert np.allclose(lengths, 1, atol=0.01)
 
 
 def test_a_bad_file_costs_only_its_own_rows_and_never_an_earlier_output(cli, voices, tmp_path):

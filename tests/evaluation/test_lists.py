@@ -329,6 +329,12 @@ def test_only_the_regions_of_a_uem_file_are_labelled(call, uem):
     assert read_rttm(call)[0].scored == [(2, 5), (8, 20)]
 
 
+@pytest.mark.parametrize("uem", ["", "other 1 2 5\n"])
+def test_a_uem_file_that_leaves_a_recording_out_is_said(call, caplog, uem):
+    (meeting,) = read_rttm(write(call, {"m.rttm": turn(0, 12, "ada"), "m.uem": uem}))
+    assert meeting.scored is None and "No UEM line is for 1 of the recordings" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -346,7 +352,7 @@ def test_our_own_timeline_is_a_corpus_without_its_strangers(tmp_path, caplog, na
     assert [(e.speaker, e.clip.end) for e in read_corpus(corpus, known=["=Mary Ann"])] == [
         ("=Mary Ann", 2)
     ]
-    assert "Left out 1 " in caplog.text
+    assert "Left out" in caplog.text and "(1)" in caplog.text
 
 
 def test_audio_that_a_list_does_not_label_is_counted(tmp_path, caplog):

@@ -71,9 +71,9 @@ def _read(path: Path, pattern: str | None, known: Collection[str]) -> Iterable[E
 
 
 def check_units(path: Path, clips: list[Clip]) -> None:
-    """Refuse a list that counts time in samples, or channels from 1. Its largest numbers show it.
+    """Refuse a list that counts time in samples or channels from 1, judged by its largest numbers.
 
-    Its other clips can be read, and would hold the wrong people.
+    It is refused whole: its clips with smaller numbers would be read, and hold the wrong people.
     """
     for clip in nlargest(_CHECKED, (c for c in clips if c.channel), key=lambda c: c.channel or 0):
         with suppress(AudioError):  # A bad file is reported in its place.
@@ -104,7 +104,7 @@ def _ends_within(clip: Clip, seconds: float) -> float | None:
 
 
 def _grouped(entry: Entry) -> Entry:
-    """Where the corpus names no recording the path may, which keeps a chapter together."""
+    """The entry, grouped by the chapter or video in its path if the corpus gave it no group."""
     if entry.group == entry.clip.path and (recording := recording_of(entry.clip.path)):
         return replace(entry, group=recording)
     return entry

@@ -24,7 +24,7 @@ from speakerid.evaluation.corpora.layouts import (
 from speakerid.evaluation.corpora.manifest import is_manifest
 from speakerid.names import clean_name, printable
 
-Parts = Sequence[str]
+PathParts = Sequence[str]
 """A path below the corpus: its folders, then the file's name."""
 
 Tree = dict[str, set[tuple[str, ...]]]
@@ -105,8 +105,8 @@ def _depth_of_known(paths: list[list[str]], known: Collection[str]) -> int | Non
     return depths.pop() if len(depths) == 1 else None
 
 
-def _depth_by_shape(paths: Sequence[Parts], depth: int = 0) -> int | None:
-    """Go down past levels that cannot be speakers, to one that shows that it is."""
+def _depth_by_shape(paths: Sequence[PathParts], depth: int = 0) -> int | None:
+    """The depth of the speakers' folders, by their names and nesting; None if unclear."""
     below: Tree = defaultdict(set)
     for parts in paths:
         if len(parts) > depth + 1:
@@ -142,10 +142,10 @@ def _hold_one_speaker_each(below: Tree) -> bool:
     return sum(not is_part(name) for name in plain) > len(others)
 
 
-def _named_in_files(paths: Sequence[Parts], depth: int) -> bool:
+def _named_in_files(paths: Sequence[PathParts], depth: int) -> bool:
     """Whether every file's name has this level's folder in it, and not the next level's too."""
 
-    def named(parts: Parts, level: int) -> bool:
+    def named(parts: PathParts, level: int) -> bool:
         words = "-{}-".format(re.sub(r"[\W_]+", "-", parts[-1]))
         return (
             level < len(parts) - 1 and "-{}-".format(re.sub(r"[\W_]+", "-", parts[level])) in words
@@ -165,7 +165,7 @@ def _words_take_turns(file_names: Sequence[str]) -> bool:
     return any(words > 1 for words in places.values())
 
 
-def _contradicted(paths: Sequence[Parts], depth: int) -> bool:
+def _contradicted(paths: Sequence[PathParts], depth: int) -> bool:
     """Whether files that are named as a published corpus names them have other speakers."""
     labels = ((parts, published_label("/".join(parts))) for parts in paths)
     return any(label and [label.speaker] != parts[depth : depth + 1] for parts, label in labels)

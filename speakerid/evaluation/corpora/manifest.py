@@ -54,7 +54,7 @@ def read_manifest(path: Path) -> Iterator[Entry]:
         clip = place.clip(locate(file, folders), *_times(place, row), channel, track)
         yield Entry(clip, place.name(speaker), row.get("group") or clip.path)
     if unnamed:
-        logging.getLogger(__name__).warning("Left out %d rows that name no speaker.", unnamed)
+        logging.getLogger(__name__).warning("Left out the rows without a speaker (%d).", unnamed)
 
 
 def is_manifest(path: Path) -> bool:

@@ -119,9 +119,15 @@ def read_rttm(path: Path) -> list[Meeting]:
             by_path = [name] if is_audio_name(name) and os.path.isfile(name) else []  # noqa: PTH113
             recording = _only(next(filter(None, searches), by_path), file, name)
             turns[recording].update(spans)
-            regions[recording].update(*(uem(file.parent).get(n, ()) for n in names))
+            if (listed := uem(file.parent)) is not None:
+                regions[recording].update(*(listed.get(n, ()) for n in names))
     if files and not turns:
         raise InputError(f"{files[0]} has no SPEAKER lines: label at least one turn.")
+    if unlisted := [recording for recording, its in regions.items() if not its]:
+        logging.getLogger(__name__).warning(
+            "No UEM line is for %d of the recordings, such as %s, so they count as fully labelled.",
+            *(len(unlisted), unlisted[0]),
+        )
     if turns and path.is_dir():
         _tell_unlabelled(audio(folder, False), turns)
     return [one for file in turns for one in _by_channel(file, turns[file], regions[file])]
@@ -170,11 +176,13 @@ def _recordings(path: Path) -> dict[str, list[tuple[int, Span]]]:
     return recordings
 
 
-def _read_uem(folder: Path) -> dict[str, list[tuple[int, Region]]]:
-    """The labelled regions of each recording, from the UEM files in or beside a labels' folder."""
-    files = [*folder.glob("*"), *folder.glob("uem*/*"), *folder.resolve().parent.glob("uem*/*")]
+def _read_uem(folder: Path) -> dict[str, list[tuple[int, Region]]] | None:
+    """Each recording's labelled regions; None if no UEM file is in or beside the labels' folder."""
+    near = [*folder.glob("*"), *folder.glob("uem*/*"), *folder.resolve().parent.glob("uem*/*")]
+    if not (files := sorted(file for file in near if _has_ending(file, ".uem"))):
+        return None
     regions: defaultdict[str, list[tuple[int, Region]]] = defaultdict(list)
-    for file in sorted(file for file in files if _has_ending(file, ".uem")):
+    for file in files:
         for place, text in read_records(file):
             if len(fields := text.split()) != 4:
                 raise place.error("it is not a UEM line: write 'recording 1 start end'.")

@@ -82,7 +82,7 @@ def read_trials(path: Path) -> list[Trial]:
 
 
 def audio_finder(folder: Path) -> Callable[[str], tuple[Clip, ...]]:
-    """What gives the audio for a name: a Kaldi utterance or speaker, or a file below a folder."""
+    """A function from a listed name to its clips: a Kaldi utterance or speaker, or a file."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder: give the one that holds the trials' audio.")
     kaldi = _kaldi_names(folder) if is_kaldi(folder) else {}

@@ -1,4 +1,4 @@
-"""How well scores tell true claims from false ones: the DET curve, EER and minDCF."""
+"""Target against non-target scores: the DET curve, EER and minDCF."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from speakerid.evaluation.metrics.intervals import Figure, Numbers, draw, spanning, units_of
 
 TARGET_PRIOR = 0.01
-"""The share of true claims that minDCF assumes, with both errors at equal cost."""
+"""The share of target trials that minDCF assumes, with both errors at equal cost."""
 
 _GRID = 128
 
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """Scored claims, of which ``true`` ones should pass. There is at least one of each kind."""
+    """Scores of identity claims. ``true`` marks the targets; there is one of each kind or more."""
 
     scores: Numbers
     true: NDArray[np.bool_]
@@ -25,19 +25,19 @@ class Detection:
 
     @cached_property
     def curve(self) -> tuple[Numbers, Numbers]:
-        """The rates of misses and of false alarms as the threshold rises past every score."""
+        """The false-reject and the false-accept rate as the threshold rises past every score."""
         misses, alarms = self._errors(_distinct(self.scores), np.zeros_like(self.units))
         return misses[0] / misses[0, -1], alarms[0] / alarms[0, 0]
 
     @property
     def eer(self) -> Figure:
-        """The rate at which the curve, drawn in straight lines, has both errors equal."""
+        """The equal error rate, interpolated between the points of the curve."""
         value = float(_equal_error(*self.curve))
         return spanning(value, _equal_error(*self._curves)) if self._varied else Figure(value)
 
     @property
     def min_dcf(self) -> Figure:
-        """The cost at the best threshold, over that of refusing every claim."""
+        """The least detection cost at any threshold, normalised by that of rejecting all."""
         value = float(_least_cost(*self.curve))
         return spanning(value, _least_cost(*self._curves)) if self._varied else Figure(value)
 

@@ -1,4 +1,4 @@
-"""95% intervals that resample speakers, since one speaker's clips tend to fail together."""
+"""95% bootstrap intervals over speakers, since one speaker's clips tend to fail together."""
 
 import math
 from collections.abc import Hashable, Iterable
@@ -25,7 +25,7 @@ class Figure:
 
 
 def units_of(speakers: Iterable[Hashable]) -> NDArray[np.intp]:
-    """For each item, the number of the unit with which it is resampled."""
+    """Each item's bootstrap unit: its speaker's number, pooled past ``MOST_UNITS``."""
     numbers: dict[Hashable, int] = {}
     found = [numbers.setdefault(speaker, len(numbers)) for speaker in speakers]
     return np.array(found, np.intp) % MOST_UNITS

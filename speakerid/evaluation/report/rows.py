@@ -11,6 +11,7 @@ from speakerid.evaluation.outcomes import Outcome
 from speakerid.evaluation.result import Evaluation
 from speakerid.evaluation.summary import SpeakerFigures
 from speakerid.files import replacing
+from speakerid.names import spreadsheet_text
 
 CsvRow = Sequence[object]
 
@@ -18,7 +19,6 @@ _COPIED = (
     *("status", "named", "best", "score", "rank", "own_score", "rival_score"),
     *("seconds", "speech_seconds", "fold", "message"),
 )
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _LABELS = {True: "target", False: "nontarget", None: None}
 
 
@@ -50,10 +50,10 @@ def replacing_text(path: Path, encoding: str = "utf-8") -> Iterator[StreamWriter
 
 
 def write_csv(path: Path, table: Iterable[CsvRow]) -> None:
-    """Excel needs the byte-order mark for accents, and an apostrophe not to run text."""
+    """Write rows for a spreadsheet. Excel needs the byte-order mark to show accents."""
     with replacing_text(path, "utf-8-sig") as file:
         csv.writer(file).writerows(
-            [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row]
+            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
             for row in table
         )
 
