@@ -10,7 +10,7 @@ import tempfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -34,14 +34,20 @@ from speakerid.audio import read
 from speakerid.audio.wav import wav_writer
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
 from speakerid.evaluation.metrics.diarization import diarization_errors
-from speakerid.units import RATE
+from speakerid.recognition.single import MainRecording, read_recording
+from speakerid.units import RATE, Floats
 
 ENCODER = DATA / "models" / "campplus.onnx"
 SENKO = Path(__file__).parent / "peers" / "senko_diarize.py"
+SENKO_PACKAGES = ("senko==0.2.2", "torch==2.8.*")  # Its VAD needs torch.jit.load.
 SETS = {"voices/adults": "test", "voices/web": "test", "librispeech": "other-chapter"}
 SIZES = (2, 3, 5, 8)
 COLLAR = 0.25
-ROOM = "Hotel_Room_1_XY_Balloon"
+ROOMS = {
+    True: ("Arroyo_House_Living_Room_Far_A", "College_House_Master_Bedroom"),
+    False: ("Hotel_Room_1_XY_Balloon", "Craft_Coffee_Shop_Afar"),
+}
+"""Two rooms that may be fitted to, and two that may not."""
 
 Row = dict[str, object]
 
@@ -66,7 +72,12 @@ class Bench:
         found = [sources.clips(f"{folder}/{part}", names) for part in parts]
         return {name: [clip for part in found for clip in part[name]] for name in names}
 
-    def save(self, samples: np.ndarray) -> Path:
+    def room(self, number: int, samples: Floats) -> Floats:
+        """The samples in one of two rooms, with white noise 25 dB down."""
+        wet = reverberate(samples, read(DATA / "rooms" / f"{ROOMS[self.fitted][number]}.flac"))
+        return add_noise(wet, default_rng(0).standard_normal(len(wet), "f4"), 25)
+
+    def save(self, samples: Floats) -> Path:
         """A WAV file that is named by its contents, so that senko's results can be kept."""
         path = self.folder / f"{zlib.crc32(samples.data):08x}.wav"
         if not path.exists():
@@ -81,7 +92,7 @@ def percent(part: float, whole: float) -> str:
 
 def senko_python() -> str:
     chosen = os.environ.get("SPEAKERID_SENKO_PYTHON")
-    return chosen or str(prepare("senko", folder=ROOT / ".venv-senko"))
+    return chosen or str(prepare(*SENKO_PACKAGES, folder=ROOT / ".venv-senko"))
 
 
 def systems(bench: Bench, paths: Sequence[Path], peer: bool) -> dict[str, list[list[Span]]]:
@@ -132,15 +143,10 @@ def conversations(bench: Bench, peer: bool) -> Iterator[Row]:
 
 def conditions(bench: Bench, peer: bool) -> Iterator[Row]:
     """The same without pauses, and with everyone at one level in one room or on one line."""
-    response, rng = read(DATA / "rooms" / f"{ROOM}.flac"), default_rng(0)
     for name, pauses, channel in [
         ("No pauses", (0, 0), np.asarray),
         ("Telephone band", (0.1, 0.5), band_pass),
-        (
-            "Room, noise 25 dB down",
-            (0.1, 0.5),
-            lambda x: add_noise(reverberate(x, response), rng.standard_normal(len(x), "f4"), 25),
-        ),
+        ("Room, noise 25 dB down", (0.1, 0.5), partial(bench.room, 0)),
     ]:
         made = talks(bench, pauses, level=True)
         found = systems(bench, [bench.save(channel(one.samples)) for one in made], False)["ours"]
@@ -251,6 +257,49 @@ def _matched(seconds: Counter[tuple[str, str]]) -> float:
     return float(table[linear_sum_assignment(table, maximize=True)].sum())
 
 
+def one_or_two(bench: Bench) -> Iterator[tuple[str, Floats]]:
+    """Recordings of one person, however much they vary, and of two; each with its kind."""
+    rng, join = default_rng(0), np.concatenate
+    first, other = (bench.people("librispeech", part) for part in ("enroll", "other-chapter"))
+    for name, clips in first.items():
+        yield "One: a chapter", join(clips)
+        if later := other[name]:
+            days = some(clips, 2, rng) + later[:5]
+            yield "One: two chapters", join(days)
+            yield "One: two chapters, shuffled", converse({name: days}, rng).samples
+            one, two = join(days[:2]), join(days[2:])
+            yield "One: two chapters, two rooms", join([bench.room(0, one), bench.room(1, two)])
+            yield "One: two chapters, one by phone", join([one, band_pass(two)])
+    for folder in ("adults", "children", "web", "words"):
+        for clips in bench.people(f"voices/{folder}", "enroll", "test").values():
+            yield "One: phones and web", join(clips)
+    for _, (folder, part) in product(range(6 * bench.rounds), SETS.items()):
+        people = choose(bench.people(folder, "enroll", part), 2, rng)
+        host, guest = ([levelled(c[: 4 * RATE]) for c in clips[-8:]] for clips in people.values())
+        even = converse({"host": host[:4], "guest": guest[:4]}, rng).samples
+        yield "Two: even turns", even
+        yield "Two: even turns, in one room", bench.room(0, even)
+        yield "Two: one after the other", join(host[:4] + guest[:4])
+        yield "Two: a fifth is the guest's", converse({"a": host, "b": guest[:2]}, rng).samples
+
+
+def several(bench: Bench, peer: bool) -> Iterator[Row]:
+    """How often identify says that there are several voices, and what enroll does then."""
+    team = bench.recognizer(choose(bench.people("librispeech", "enroll"), 1, default_rng(0)))
+    counts = defaultdict(Counter)
+    for kind, samples in one_or_two(bench):
+        recording = read_recording(team.front_end, False, [samples])
+        counts[kind].update(
+            {
+                "Recordings": 1,
+                "identify says several": int(team.identify(samples, RATE).several_voices),
+                "enroll keeps the main voice": int(isinstance(recording, MainRecording)),
+                "enroll refuses": int(isinstance(recording, Exception)),
+            }
+        )
+    yield from ({"Voices": kind, **count} for kind, count in counts.items())
+
+
 def long_file(bench: Bench, minutes: float) -> Path:
     """All LibriSpeech's readers in shuffled turns; the clips come again after about 80 minutes."""
     path, rng = bench.folder / f"{minutes:g}-minutes.wav", default_rng(0)
@@ -294,7 +343,9 @@ def speed(bench: Bench, report: Report, minutes: float, peer: bool) -> None:
         )
 
 
-PARTS = {one.__name__: one for one in (conversations, conditions, meetings, guests, find, links)}
+PARTS = {
+    one.__name__: one for one in (conversations, conditions, meetings, guests, find, links, several)
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

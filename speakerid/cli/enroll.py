@@ -42,7 +42,9 @@ _LITTLE_SPEECH = 10.0
 @click.option("--seconds", type=common.POSITIVE, metavar="S", help="Record for this long.")
 @common.device_option
 @click.option(
-    "--force", is_flag=True, help="Enrol audio that is unlike NAME, or is like another speaker."
+    "--force",
+    is_flag=True,
+    help="Enrol audio that is unlike NAME, is like another speaker, or seems to hold several.",
 )
 @common.json_option
 @training_options
@@ -199,6 +201,11 @@ def _report_left_out(result: Enrolment, named: Collection[str]) -> bool:
         lines.append(f"{'Left out' if harmless else 'Error'}: {error}")
     for line in dict.fromkeys(lines):
         warn(line)
+    for clip, share in result.mixed:
+        warn(
+            f"{clip.path if clip else 'The audio'} holds several voices: only the main one, with "
+            f"{share:.0%} of the speech, was taken as {result.speaker}."
+        )
     if result.repeated:
         first, more = result.repeated[0], len(result.repeated) - 1
         what = (first.path if first else "") + (f" (and {more:,} more)" if more else "")

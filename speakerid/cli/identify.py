@@ -71,7 +71,7 @@ def identify(
 def _show_verdicts(
     team: Recognizer, files: list[str], part: Part, closed_set: bool, as_json: bool
 ) -> int:
-    code = 0
+    code, several = 0, False
     with progress("Identifying") as update:
         verdicts = team.identify_all(
             list(map(part.of, files)), closed_set=closed_set, workers=fork_map
@@ -84,7 +84,11 @@ def _show_verdicts(
                 warn(f"Error: {verdict.message}")
                 code = common.ERROR_EXIT
             elif not as_json:
-                say(f"{file}: {describe_verdict(verdict)}")
+                several |= verdict.several_voices
+                note = ", but there are several voices" if verdict.several_voices else ""
+                say(f"{file}: {describe_verdict(verdict)}{note}")
+    if several:
+        warn("Several voices are judged as one: to tell them apart, use 'speakerid diarize AUDIO'.")
     return code
 
 
@@ -108,8 +112,8 @@ def verify(
 ) -> None:
     """Tell whether NAME speaks in the file AUDIO.
 
-    The exit code is 0 for yes, and 1 for no or too little speech to tell. A recording or a cloned
-    voice can pass, so this is no lock.
+    The exit code is 0 for yes, and 1 for no or if there is no telling: too little speech, or
+    several voices. A recording or a cloned voice can pass, so this is no lock.
     """
     if os.path.isdir(audio):  # noqa: PTH112 (Path("") would be the working directory)
         raise click.UsageError(f"{audio} is a folder: verify one file, or use identify for many.")
@@ -119,6 +123,10 @@ def verify(
     score = f"{clean_name(name)} (score {cut_score(verdict.score):.2f})"
     if as_json:
         say_json(verdict_record(verdict, file=audio, **part.chosen))
+    elif verdict.several_voices:
+        answer = f"Yes, mostly: this is {score}, but" if verdict else "Cannot tell:"
+        say(f"{answer} there are several voices in {audio}.")
+        warn("To look for one person among them, use 'speakerid find NAME AUDIO'.")
     elif verdict.candidates:
         say(f"Yes: this is {score}." if verdict else f"No: this is not {score}.")
     else:

@@ -2,11 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from speakerid.diarization.turns import LabelledTurn
+from speakerid.diarization.voices import Stretch
 from speakerid.units import RATE, Floats
+
+Span = TypeVar("Span", Stretch, LabelledTurn)
 
 GAP = 0.25
 """Seconds of silence after each stretch."""
@@ -15,8 +19,8 @@ _FADE = RATE // 100
 
 
 def excerpts(
-    blocks: Iterable[Floats], stretches: Iterable[LabelledTurn], start: float = 0.0
-) -> Iterator[tuple[LabelledTurn, Floats]]:
+    blocks: Iterable[Floats], stretches: Iterable[Span], start: float = 0.0
+) -> Iterator[tuple[Span, Floats]]:
     """The samples of each stretch, block by block, faded at its ends and followed by a ``GAP``.
 
     ``blocks`` are the recording from ``start`` seconds on. The stretches must not overlap.
@@ -38,6 +42,6 @@ def excerpts(
         position = stop
 
 
-def joined(blocks: Iterable[Floats], stretches: Iterable[LabelledTurn]) -> Iterator[Floats]:
+def joined(blocks: Iterable[Floats], stretches: Iterable[Span]) -> Iterator[Floats]:
     """The stretches of a whole recording, end to end."""
     return (samples for _, samples in excerpts(blocks, stretches))

@@ -1,6 +1,6 @@
 """The numbers in which the front ends differ.
 
-``scripts/learning/diarization.py`` prints the weights. The rest was chosen by hand on
+``scripts/learning/diarization.py`` prints the weights. The rest was chosen by trial on
 conversations of the speakers that it learns from.
 """
 
@@ -48,8 +48,8 @@ NEURAL = Rule(
         np.float32,
     ),
     threshold=-0.2,
-    suspect=0.76,
-    apart=0.38,
+    suspect=0.85,
+    apart=0.34,
     apart_in_turns=0.5,
 )
 MFCC = Rule(

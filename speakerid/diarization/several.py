@@ -17,6 +17,7 @@ from speakerid.diarization.segmentation import segment
 from speakerid.diarization.voices import Stretch, Voices, find_voices
 from speakerid.features.extraction import Source
 from speakerid.features.frontend import FrontEnd
+from speakerid.units import STEPS_PER_SECOND
 
 LEAST_SPEECH = 8.0
 """Seconds of speech below which nobody looks."""
@@ -34,20 +35,16 @@ class MainVoice(NamedTuple):
     clean: list[Stretch]
 
 
-def suspect(front_end: FrontEnd, vectors: NDArray[np.floating], seconds: float) -> bool:
-    """Whether some of these unit vectors, each of about so many seconds, are unlike the rest."""
-    count = len(vectors)
-    if count < 2 or count * seconds < LEAST_SPEECH:
-        return False
-    rule, vectors = rule_for(front_end), vectors.astype(np.float32)
-    likeness = np.sort((vectors @ vectors.sum(axis=0) - 1) / (count - 1))
-    odd = likeness[min(count // 50, _MOST_ODD - 1)]
-    return bool(odd < rule.suspect * seconds / (seconds + rule.half_life))
+def main_voice(
+    front_end: FrontEnd, source: Source, vectors: NDArray[np.floating], steps: int
+) -> MainVoice | None:
+    """The main voice if there surely is another, and None if there may be only one.
 
-
-def main_voice(front_end: FrontEnd, source: Source) -> MainVoice | None:
-    """The main voice if there surely is another, and None if there may be only one."""
+    ``vectors`` are the unit vectors of windows of the source's speech, of about so many steps.
+    """
     rule = rule_for(front_end)
+    if not _suspect(vectors, steps / STEPS_PER_SECOND, rule):
+        return None
     found = find_voices(segment(front_end, source), rule)
     seconds = {number: voice.embedding.speech_seconds for number, voice in found.voices.items()}
     main = max(seconds, key=seconds.__getitem__, default=0)
@@ -55,6 +52,16 @@ def main_voice(front_end: FrontEnd, source: Source) -> MainVoice | None:
         return None
     clean = [stretch for stretch in found.clean if stretch.voice == main]
     return MainVoice(seconds[main] / sum(seconds.values()), clean)
+
+
+def _suspect(vectors: NDArray[np.floating], seconds: float, rule: Rule) -> bool:
+    """Whether some of these windows are unlike the rest."""
+    if (count := len(vectors)) * seconds < LEAST_SPEECH:
+        return False
+    vectors = vectors.astype(np.float32)
+    likeness = np.sort((vectors @ vectors.sum(axis=0) - 1) / (count - 1))
+    odd = likeness[min(count // 50, _MOST_ODD - 1)]
+    return bool(odd < rule.suspect * seconds / (seconds + rule.half_life))
 
 
 def _apart(found: Voices, one: int, other: int, rule: Rule) -> bool:

@@ -98,7 +98,8 @@ def _seconds(time: str) -> float:
 
 def _untimed() -> InputError:
     return InputError(
-        "The transcript holds no text with times: give SRT, WebVTT, or the JSON of Whisper."
+        "The transcript holds no text with times: give SRT, WebVTT, or the JSON of Whisper with "
+        "its times as numbers and nothing around it."
     )
 
 
@@ -161,6 +162,8 @@ def _mark_json(text: str, who: Lookup) -> str:
         nonlocal timed
         match entry:
             case {"start": int() | float() as start, "end": int() | float() as end}:
+                pass
+            case {"timestamp": [int() | float() as start, int() | float() as end]}:  # Transformers
                 pass
             case {"offsets": {"from": int(first), "to": int(last)}}:  # whisper.cpp
                 start, end = first / 1000, last / 1000

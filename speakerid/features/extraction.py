@@ -202,10 +202,14 @@ def mean_embedding(embeddings: Iterable[Embedding]) -> Embedding:
 
 
 @serial_blas()
+def embed_spans(front_end: FrontEnd, source: Source) -> list[Embedding]:
+    """An embedding for each ``SPAN`` of a clip's speech."""
+    return [embed_windows(front_end, [span])[0] for span in _windows(front_end, source, SPAN)]
+
+
 def embed(front_end: FrontEnd, source: Source) -> Embedding:
-    """The embedding of a clip of any length, in flat memory."""
-    spans = _windows(front_end, source, SPAN)
-    return mean_embedding(embed_windows(front_end, [span])[0] for span in spans)
+    """The embedding of a clip of any length."""
+    return mean_embedding(embed_spans(front_end, source))
 
 
 def embed_clip(front_end: FrontEnd, source: Source) -> ClipEmbedding:

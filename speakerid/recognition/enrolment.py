@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from speakerid.audio import Clip
-from speakerid.errors import AudioError, InputError, NoSpeechError, SpeakerIdError
-from speakerid.features.extraction import Recording, Source, embed_recording
+from speakerid.errors import InputError, NoSpeechError, SpeakerIdError
+from speakerid.features.extraction import Recording, Source
 from speakerid.features.frontend import FrontEnd
 from speakerid.parallel import Map, attempt_all
 from speakerid.recognition import roster
@@ -16,6 +16,7 @@ from speakerid.recognition.ledger import Ledger
 from speakerid.recognition.model import Model
 from speakerid.recognition.results import Enrolment
 from speakerid.recognition.scoring import LEAST_SPEECH
+from speakerid.recognition.single import MainRecording, read_recording
 from speakerid.recognition.speaker import Speaker, spread
 from speakerid.recognition.training import Progress, quiet, similarities
 from speakerid.recognition.voice_check import VoiceCheck
@@ -38,20 +39,24 @@ class Unreadable:
     """Audio that gave no recording."""
 
     clip: Clip | None
-    error: AudioError
+    error: SpeakerIdError
 
 
 def read_recordings(
-    front_end: FrontEnd, corpus: Mapping[str, Sequence[Source]], workers: Map, progress: Progress
+    front_end: FrontEnd,
+    corpus: Mapping[str, Sequence[Source]],
+    force: bool,
+    workers: Map,
+    progress: Progress,
 ) -> dict[str, list[Recording | Unreadable]]:
     """Embed each speaker's audio."""
     jobs = [(name, source) for name, sources in corpus.items() for source in sources]
-    results = attempt_all(partial(embed_recording, front_end), [s for _, s in jobs], workers)
+    results = attempt_all(partial(read_recording, front_end, force), [s for _, s in jobs], workers)
     read: dict[str, list[Recording | Unreadable]] = {name: [] for name in corpus}
     for done, ((name, source), result) in enumerate(zip(jobs, results, strict=True), 1):
         progress("Reading", done, len(jobs))
         clip = source if isinstance(source, Clip) else None
-        read[name].append(Unreadable(clip, result) if isinstance(result, AudioError) else result)
+        read[name].append(result if isinstance(result, Recording) else Unreadable(clip, result))
     return read
 
 
@@ -84,7 +89,10 @@ def enroll(
         elif not old:
             repeated = []
         seconds = round(sum(one.speech_seconds for one in new), 1)
-        results.append(Enrolment(name, len(new), seconds, tuple(repeated), tuple(failed)))
+        mixed = tuple((one.clip, one.share) for one in new if isinstance(one, MainRecording))
+        results.append(
+            Enrolment(name, len(new), seconds, tuple(repeated), tuple(failed), mixed=mixed)
+        )
     if changed:
         model = roster.with_speakers(model, changed.values(), progress)
     return model, [replace(r, nearest=_nearest(model, r.speaker)) if r.used else r for r in results]
@@ -95,7 +103,7 @@ def read_again(
 ) -> tuple[Speaker, ...]:
     """The same speakers with another front end's embeddings, from their recordings' files."""
     corpus = {one.name: [_file_of(one, r) for r in one.recordings] for one in speakers}
-    read = read_recordings(front_end, corpus, workers, progress)
+    read = read_recordings(front_end, corpus, True, workers, progress)
     changed = []
     for speaker in speakers:
         kept = []

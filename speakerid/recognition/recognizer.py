@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from speakerid.audio import find_audio
 from speakerid.diarization.turns import Diarization
 from speakerid.errors import AudioError, InputError, ModelError
-from speakerid.features.extraction import Embedding, Recording, Source, embed, read_ahead
+from speakerid.features.extraction import Embedding, Recording, Source
 from speakerid.features.frontend import FrontEnd, new_front_end, open_front_end
 from speakerid.parallel import Map, Stages, thread_map
 from speakerid.recognition import enrolment, roster, store
@@ -23,6 +23,7 @@ from speakerid.recognition.following import FollowedTeam
 from speakerid.recognition.model import Model, Settings
 from speakerid.recognition.results import Decision, Enrolment, Turn, Verdict
 from speakerid.recognition.scoring import Scorer
+from speakerid.recognition.single import embed_opened, judge_clip, judge_embedded, open_clip
 from speakerid.recognition.sources import Audio, StrPath, to_source, to_sources
 from speakerid.recognition.svms import Bounds
 from speakerid.recognition.timeline import diarize, turns
@@ -144,7 +145,8 @@ class Recognizer:
         """Add files, folders or samples to a speaker, and train.
 
         If no piece is usable, the first one's error is raised; else the result lists them.
-        ``force`` also takes audio that does not sound like the speaker, or sounds like another.
+        Of several voices only a clearly dominant one is taken. ``force`` also takes audio that has
+        none, that does not sound like the speaker, or that sounds like another.
         """
         sources = list(to_sources(audio, rate, start, end))
         (result,) = self._enroll({name: sources}, force, thread_map, quiet)
@@ -216,7 +218,7 @@ class Recognizer:
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False
     ) -> Verdict:
         """Who speaks in a clip. ``closed_set`` gives the best name at any score."""
-        return _identify(*self._ready(), closed_set, to_source(audio, rate))
+        return judge_clip(*self._ready(), to_source(audio, rate), closed_set, None)
 
     def identify_all(
         self,
@@ -232,9 +234,9 @@ class Recognizer:
         """
         front_end, scorer = self._ready()
         identify = Stages(
-            lambda audio: read_ahead(to_source(audio, rate)),
-            partial(embed, front_end),
-            lambda embedding: scorer.judge([embedding], closed_set)[0],
+            lambda audio: open_clip(to_source(audio, rate)),
+            partial(embed_opened, front_end),
+            partial(judge_embedded, scorer, closed_set, None),
         )
         pieces = find_audio(os.fspath(clips)) if isinstance(clips, str | os.PathLike) else clips
         for result in workers(identify, pieces):
@@ -246,7 +248,7 @@ class Recognizer:
         """Whether a clip is this speaker's. The verdict is true for yes, and has their score."""
         front_end, scorer = self._ready()
         label = roster.label_of(scorer.model, name)
-        return scorer.judge([embed(front_end, to_source(audio, rate))], only=label)[0]
+        return judge_clip(front_end, scorer, to_source(audio, rate), False, label)
 
     def timeline(
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False
@@ -310,7 +312,7 @@ class Recognizer:
                 raise InputError(f"There is no audio for {name!r}: pass a file, folder or samples.")
         with self._changing:
             roster.check_names(corpus, self.speakers)  # Before the long work of reading.
-            read = enrolment.read_recordings(self.front_end, corpus, workers, progress)
+            read = enrolment.read_recordings(self.front_end, corpus, force, workers, progress)
             model, results = enrolment.enroll(self.model, read, force=force, progress=progress)
             self._change(lambda _: model)
         return results
@@ -325,7 +327,3 @@ def _blank(
     return Model(
         replace(settings, features=name), front_end.settings, CALIBRATIONS[name]
     ), front_end
-
-
-def _identify(front_end: FrontEnd, scorer: Scorer, closed_set: bool, source: Source) -> Verdict:
-    return scorer.judge([embed(front_end, source)], closed_set)[0]

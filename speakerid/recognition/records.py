@@ -29,6 +29,8 @@ def verdict_record(verdict: Verdict, **where: object) -> Record:
             for candidate in verdict.candidates
         ],
     }
+    if verdict.several_voices:
+        record["several_voices"] = True
     return record | {"message": verdict.message} if verdict.message else record
 
 
@@ -43,6 +45,7 @@ def enrolment_record(enrolment: Enrolment) -> Record:
             {"file": _file(clip), "message": str(error)} for clip, error in enrolment.failed
         ],
         "nearest": enrolment.nearest,
+        "mixed": [{"file": _file(clip), "share": share} for clip, share in enrolment.mixed],
     }
 
 

@@ -1,6 +1,6 @@
 """What the recognizer answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from speakerid.audio import Clip
@@ -19,7 +19,10 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """Who speaks. It is true if a name was given; ``candidates`` are the best few, best first."""
+    """Who speaks. It is true if a name was given; ``candidates`` are the best few, best first.
+
+    With ``several_voices`` it is about their blend, and ``message`` says what to use instead.
+    """
 
     status: Status
     speaker: str | None = None
@@ -27,6 +30,7 @@ class Verdict:
     speech_seconds: float = 0.0
     candidates: tuple[Candidate, ...] = ()
     message: str | None = None
+    several_voices: bool = field(default=False, kw_only=True)
 
     def __bool__(self) -> bool:
         return self.status == "identified"
@@ -56,7 +60,8 @@ class Enrolment:
 
     ``used`` clips added ``speech_seconds``. ``repeated`` clips were in the model already, and
     ``failed`` ones come with the reason; a clip is None if it was given as samples. ``nearest``
-    is whom the speaker is most easily confused with.
+    is whom the speaker is most easily confused with. ``mixed`` clips held several voices, and come
+    with the share of their speech that the dominant one has, which alone was taken.
     """
 
     speaker: str
@@ -65,3 +70,4 @@ class Enrolment:
     repeated: tuple[Clip | None, ...]
     failed: tuple[tuple[Clip | None, SpeakerIdError], ...]
     nearest: str | None = None
+    mixed: tuple[tuple[Clip | None, float], ...] = ()

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -44,3 +46,18 @@ def test_turns_hold_across_the_passages_of_a_long_recording(team, meeting):
 
 def test_silence_has_no_turns(team):
     assert team.timeline(np.zeros(RATE), RATE) == team.timeline(np.zeros(0), RATE) == []
+
+
+def test_a_timelines_memory_does_not_grow_with_the_team(data, talk):
+    readers = sorted((data / "librispeech" / "enroll").iterdir())[:25]
+    samples = np.tile(talk(["1272", "1462"]).samples, 3)
+    peaks = []
+    for size in (2, 25):
+        team = Recognizer(features="mfcc")
+        team.enroll_all({reader.name: min(reader.iterdir()) for reader in readers[:size]})
+        team.timeline(samples[: 5 * RATE], RATE)  # Loads the weights before memory is counted.
+        tracemalloc.start()
+        team.timeline(samples, RATE)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]

@@ -111,9 +111,12 @@ def test_whispers_segments_and_timed_words_each_get_a_speaker(style):
     assert label_transcript(document("SPEAKER_00", "SPEAKER_00", "SPEAKER_01"), TURNS) == named
 
 
-def test_whisper_cpp_counts_in_milliseconds():
-    text = json.dumps({"transcription": [{"offsets": {"from": 5000, "to": 6000}, "text": "Hi"}]})
-    assert json.loads(label_transcript(text, TURNS))["transcription"][0]["speaker"] == "Speaker 1"
+@pytest.mark.parametrize(
+    "times", [{"offsets": {"from": 5000, "to": 6000}}, {"timestamp": [5, 6.0]}]
+)
+def test_whisper_cpp_and_transformers_have_their_own_times(times):
+    text = json.dumps({"chunks": [{**times, "text": "Hi"}]})
+    assert json.loads(label_transcript(text, TURNS))["chunks"][0]["speaker"] == "Speaker 1"
 
 
 def test_a_long_turn_is_found_under_shorter_ones_that_overlap_it():
