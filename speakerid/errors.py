@@ -12,6 +12,10 @@ class InputError(SpeakerIdError, ValueError):
     """A name, option, table or corpus that cannot be used."""
 
 
+class WrongVoiceError(InputError):
+    """Audio to enrol that does not sound like the speaker, or that sounds like another one."""
+
+
 class NoSpeechError(InputError):
     """Audio that holds too little speech to enrol."""
 

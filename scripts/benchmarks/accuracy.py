@@ -161,6 +161,9 @@ def others(bench: Bench) -> Rows:
         "Digits, closed set of six",
         f"{closed_share(system.team(digits.enroll), digits.test):.1%}",
     )
+    for size in (1, 3):
+        shares = bench.open_set(digits.enroll, digits.test, size)[:2]
+        yield f"Digits, teams of {size}: members / strangers named", pair(*shares)
     if isinstance(system, Ours):
         words = [one for clips in bench["words"].test.values() for one in clips]
         silent = np.mean([one.speech_seconds < LEAST_SPEECH for one in words])

@@ -20,7 +20,7 @@ from scripts.papers.common import SETS, clusters, frames, uci, voices
 from scripts.papers.icmd import GRID
 from speakerid.evaluation.comparison.runs import TABLE_BOUNDS, Contender, run
 from speakerid.evaluation.comparison.tasks import Task, table_task
-from speakerid.recognition.model import spread
+from speakerid.recognition.speaker import spread
 from speakerid.recognition.svms import Bounds
 from speakerid.svm import LSSVC, SmoothSVC
 from speakerid.tuning import TUNERS, lattice

@@ -104,9 +104,10 @@ def calibrate(
     base: Calibration,
     plain: Mapping[str, SpeakerSet],
     channels: Sequence[tuple[str, SpeakerSet]],
+    words: Sequence[tuple[str, SpeakerSet]],
     costs: Costs,
-) -> tuple[Calibration, list[Cell]]:
-    """The calibration with its constants, and the cells that they were fitted to."""
+) -> Calibration:
+    """The calibration with its constants."""
     speakers = [one for each in plain.values() for one in speakers_of(each.enroll).values()]
     within = [
         mean_cosine(base.project(one.embeddings)) for one in speakers if len(one.sessions) > 1
@@ -115,7 +116,7 @@ def calibrate(
     probe = next(iter(plain["books"].test.values()))[0][0]
     terms = list(Calibrator(base, speakers[:1]).terms([probe]))
     rng = np.random.default_rng(SEED)
-    found = [cell for one in scenes(plain, channels) for cell in cells(base, one, terms, rng)]
+    found = [c for one in scenes(plain, channels, words) for c in cells(base, one, terms, rng)]
     weights = fit(found, costs)
     # People add audio of other days and rooms, so those scenes alone say what must be let in.
     pairs = [cell for cell in found if cell.name[1] == 1 and cell.name[2] != "piece"]
@@ -130,7 +131,7 @@ def calibrate(
         weights=dict(zip(terms, weights.tolist(), strict=True)),
         enrolment_weights=dict(zip(terms, lenient.tolist(), strict=True)),
         surely_same=quantile(whole, "strangers", weights, 1 - OTHERS_TAKEN_FOR_MEMBERS),
-    ), found
+    )
 
 
 def tensors_of(calibration: Calibration) -> dict[str, np.ndarray]:
@@ -157,6 +158,13 @@ def embedded_sets(front_end: FrontEnd, count: int) -> tuple[dict, list]:
     return plain, [(name, calibration_sets.embedded(front_end, one, rng)) for name, one in through]
 
 
+def word_sets(front_end: FrontEnd, count: int) -> list:
+    """``count`` sets of short clips in shared channels, embedded."""
+    rng = np.random.default_rng(SEED + 1)
+    sets = calibration_sets.word_sets(calibration_sets.plain_sets(), rng, count)
+    return [(name, calibration_sets.embedded(front_end, one, rng)) for name, one in sets]
+
+
 def cohort_vectors(front_end: FrontEnd) -> Floats:
     """Shape (speakers, channels, columns)."""
     audio = calibration_sets.cohort_audio(np.random.default_rng(SEED), COPIES)
@@ -177,11 +185,12 @@ def main(argv: list[str] | None = None) -> None:
     encoder = str(sources.DATA / "models" / "campplus.onnx") if name == "neural" else None
     front_end, (count, costs) = open_front_end(name, {}, encoder), RECIPES[name]
     sets = cached(folder and folder / f"fit_{name}.pk", lambda: embedded_sets(front_end, count))
+    words = cached(folder and folder / f"words_{name}.pk", lambda: word_sets(front_end, count // 6))
     base = Calibration(usual_within=0.0)
     if name == "mfcc":
         vectors = cached(folder and folder / "cohort.pk", lambda: cohort_vectors(front_end))
         base = with_cohort(base, vectors)
-    calibration, _ = calibrate(base, *sets, costs)
+    calibration = calibrate(base, *sets, words, costs)
     data = (
         "train/, background/, half of librispeech/ and voices/phrase/, six rooms, noise folds 1, 2"
     )

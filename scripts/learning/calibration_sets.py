@@ -64,6 +64,18 @@ def channel_sets(
         )
 
 
+def word_sets(
+    plain: dict[str, SpeakerSet], rng: Generator, count: int
+) -> Iterator[tuple[str, SpeakerSet]]:
+    """As ``channel_sets``, but all speech comes in clips as short as words."""
+    for name, one in channel_sets(plain, rng, count):
+        enroll, test = (
+            {n: [w for clip in own for w in _words(clip, rng)][:most] for n, own in part.items()}
+            for part, most in ((one.enroll, rng.integers(10, 60)), (one.test, 6))
+        )
+        yield name, SpeakerSet(enroll, test)
+
+
 def embedded(front_end: FrontEnd, audio: SpeakerSet, rng: Generator) -> SpeakerSet:
     """Recordings to enrol, and for each test clip its embedding and that of a short piece."""
     pieces = {n: [(clip, _piece(clip, rng)) for clip in clips] for n, clips in audio.test.items()}
@@ -94,6 +106,11 @@ def _split(clips: dict[str, list[Floats]], tested: int) -> SpeakerSet:
         {name: own[:-tested] for name, own in clips.items()},
         {name: own[-tested:] for name, own in clips.items()},
     )
+
+
+def _words(clip: Floats, rng: Generator) -> list[Floats]:
+    ends = np.cumsum(rng.uniform(0.35, 0.8, len(clip) * 3 // RATE + 1) * RATE).astype(int)
+    return np.split(clip, ends[ends < len(clip)])[:-1]
 
 
 def _piece(clip: Floats, rng: Generator, shortest: float = 0.4, longest: float = 1.6) -> Floats:

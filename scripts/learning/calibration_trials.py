@@ -46,11 +46,18 @@ class Cell:
 
 
 def scenes(
-    plain: Mapping[str, SpeakerSet], channels: Sequence[tuple[str, SpeakerSet]]
+    plain: Mapping[str, SpeakerSet],
+    channels: Sequence[tuple[str, SpeakerSet]],
+    words: Sequence[tuple[str, SpeakerSet]],
 ) -> Iterator[Scene]:
-    """Each plain set counts 1, and the shared channels together 5; the rest mixes the two."""
+    """Each plain set counts 1, as do all the sets of words, and the shared channels together 5.
+
+    The rest mixes plain sets and channels.
+    """
     for name, one in plain.items():
         yield Scene(name, 1, one.enroll, one.test)
+    for number, (_, one) in enumerate(words):
+        yield Scene(f"words {number}", 1 / len(words), one.enroll, one.test)
     share = 1 / len(channels)
     for number, (name, one) in enumerate(channels):
         clean = plain[name].only(one.names)
@@ -60,7 +67,7 @@ def scenes(
         if number % 2:
             half = {n: len(clean.enroll[n]) // 2 for n in one.names}
             both = {n: [*clean.enroll[n][:at], *one.enroll[n][at:]] for n, at in half.items()}
-            yield Scene(f"both {number}", share, both, one.test)
+            yield Scene(f"both {number}", share, both, one.test if number % 4 == 1 else clean.test)
 
 
 def cells(

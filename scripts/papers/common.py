@@ -14,7 +14,7 @@ from scripts.benchmarks.systems import Ours, for_each_clip, librispeech
 from speakerid.evaluation.comparison import tables
 from speakerid.evaluation.comparison.runs import Run
 from speakerid.evaluation.comparison.tasks import Task, table_task
-from speakerid.recognition.model import ROWS
+from speakerid.recognition.speaker import ROWS
 
 Rows = Iterator[dict[str, object]]
 

@@ -65,7 +65,7 @@ def calibrate(
         result = calibrate_team(team, entries, embeddings, strangers)
     show_warnings(result.skipped, result.notes)
     if as_json:
-        common.say_json(_record(result) | {"strangers": strangers, "shift": team.model.shift})
+        common.say_json(_record(result) | {"strangers": strangers, "shift": team.model.offset})
     else:
         _show(result, strangers, model)
     if any(skip.cause == UNREADABLE for skip in result.skipped):

@@ -24,9 +24,9 @@ from speakerid.evaluation.comparison.tasks import Task, corpus_task, table_task
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.evaluation.corpora.manifest import is_manifest
 from speakerid.features.frontend import FRONT_ENDS, new_front_end
-from speakerid.recognition.model import CODINGS
 from speakerid.recognition.svms import Bounds
 from speakerid.svm import SOLVERS
+from speakerid.svm.codes import CODINGS
 from speakerid.tuning import TUNERS, lattice
 
 _CORPUS_FILES = (".csv", ".tsv", ".json", ".jsonl", ".rttm", ".scp")

@@ -16,7 +16,7 @@ from speakerid.cli.common import counted, say, warn
 from speakerid.cli.progress import stages
 from speakerid.cli.recordings import note_model
 from speakerid.cli.train import describe_model, training_options
-from speakerid.errors import NoSpeechError
+from speakerid.errors import NoSpeechError, WrongVoiceError
 from speakerid.features.frontend import FRONT_ENDS
 from speakerid.parallel import fork_map
 from speakerid.recognition import store
@@ -25,7 +25,6 @@ from speakerid.recognition.recognizer import Recognizer
 from speakerid.recognition.records import enrolment_record
 from speakerid.recognition.results import Enrolment
 from speakerid.recognition.roster import check_names
-from speakerid.recognition.voice_check import WrongVoiceError
 
 _LITTLE_SPEECH = 10.0
 

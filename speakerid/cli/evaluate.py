@@ -202,7 +202,7 @@ def _settings(job: _Options, team: Recognizer) -> dict[str, object]:
     if model.tuning:
         record |= {"C": model.tuning.C, "gamma": model.tuning.gamma}
     if model.speakers:
-        record |= {"calibration_shift": model.shift, "model_sha256": _sha256(job.model)}
+        record |= {"calibration_shift": model.offset, "model_sha256": _sha256(job.model)}
     return record
 
 

@@ -10,23 +10,22 @@ from speakerid.cli.common import POSITIVE, counted, encoder_option, model_option
 from speakerid.cli.progress import stages
 from speakerid.features.frontend import FRONT_ENDS
 from speakerid.parallel import fork_map
-from speakerid.recognition.model import CODINGS, Model, Settings
+from speakerid.recognition.model import Model, Settings
 from speakerid.recognition.recognizer import Recognizer
 from speakerid.svm import SOLVERS
+from speakerid.svm.codes import CODINGS
 from speakerid.tuning import TUNERS
 
-Function = Callable[..., None]
+Command = Callable[..., None]
 
 
-def remembered_option(
-    name: str, kind: "click.ParamType[Any]", text: str
-) -> Callable[..., Function]:
+def remembered_option(name: str, kind: "click.ParamType[Any]", text: str) -> Callable[..., Command]:
     """An option for one of a model's settings. It is None unless the user gives it."""
     default = getattr(Settings, name)
     return click.option(f"--{name}", type=kind, help=f"{text} [default: the model's, or {default}]")
 
 
-def training_options(command: Function) -> Function:
+def training_options(command: Command) -> Command:
     """Add --tuner, --svm, --coding and --seed."""
     for name, kind, text in (
         ("seed", click.IntRange(0, 2**32 - 1), "Seed of whatever is random in training."),

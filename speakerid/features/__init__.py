@@ -1,1 +1,1 @@
-"""Samples to frames, speech and voice vectors."""
+"""Samples to frames, speech and embeddings."""

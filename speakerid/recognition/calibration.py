@@ -21,13 +21,13 @@ from speakerid.features.extraction import Embedding, unit
 from speakerid.features.weights import Weights, load_weights
 from speakerid.recognition.quality import narrowness, noisiness
 from speakerid.recognition.sessions import Sessions, team_sessions
-from speakerid.recognition.speaker import Speaker, mean_cosine
+from speakerid.recognition.speaker import Speaker
 from speakerid.units import Floats
 
 CALIBRATIONS = {
-    "mfcc": Weights("mfcc-2", "96b3d7bbf02f20f17dfdb205c0186b63e82951db2e81d4770433d4e10e713b35"),
+    "mfcc": Weights("mfcc-2", "cabbfe60dabff13bac6f10ea6b81e3e424f46b848cf46c56fcd3b327a5ee087b"),
     "neural": Weights(
-        "neural-2", "1d9c97516277dcf778cd835e098bcbd7229d920c12ff6a481ef1727c7860bd57"
+        "neural-2", "83e40e60c67765c343674dbcc0dcefa0e5703c48f67d5c46ecb0c8142d1ae7dc"
     ),
 }
 """The calibration of a new model, for each front end."""
@@ -114,6 +114,7 @@ class Calibrator:
         similarity, nearest = cosines.max(axis=2), rows[np.arange(len(rows)), cosines.argmax(2)]
         test = np.array([[min(e.speech_seconds, LONGEST_TEST) ** -0.5] for e in embeddings], "f4")
         enrolment = np.minimum(sessions.seconds[nearest], LONGEST_ENROLMENT) ** -0.5
+        windows = sessions.window_seconds[nearest] ** -0.5
         heard = _faults(np.array([one.acoustics for one in embeddings]))[..., None]
         # Where the enrolled channel is not known, it is taken to be shared, which is the safe side.
         enrolled = np.where(self._has_acoustics[nearest], self._faults[:, nearest], heard)
@@ -129,11 +130,14 @@ class Calibrator:
             "both_short": test * enrolment,
             "similarity_if_short_test": similarity * test,
             "similarity_if_short_enrolment": similarity * enrolment,
+            "similarity_if_short_windows": similarity * windows,
+            "short_test_and_windows": test * windows,
             "within_speaker": sessions.within[nearest],
             "log_team_size": math.log(size),
             "trust": trust,
             "other_members": trust * others,
-            "between_speakers": trust * self._between,
+            "similarity_if_others_alike": similarity * trust * others,
+            "between_speakers": trust * _mean_cosines(sessions.centroid, nearest),
             "shared_narrow_band": shared[0],
             "band_mismatch": mismatch[0],
             "shared_noise": shared[1],
@@ -160,12 +164,6 @@ class Calibrator:
         return _faults(self._sessions[0].acoustics)
 
     @cached_property
-    def _between(self) -> float:
-        """The mean cosine between two members' centroids."""
-        sessions, rows = self._sessions
-        return mean_cosine(sessions.centroid[rows[:, 0]]) if len(rows) > 1 else 0.0
-
-    @cached_property
     def _cohort_means(self) -> Floats:
         """For each session, the mean of the ``TOP_N`` nearest embeddings of the cohort."""
         cohort, centroids = self.calibration.cohort, self._sessions[0].centroid
@@ -182,3 +180,12 @@ class Calibrator:
 
 def _faults(acoustics: Floats) -> Floats:
     return np.stack([narrowness(acoustics), noisiness(acoustics)])
+
+
+def _mean_cosines(centroids: Floats, chosen: NDArray[np.intp]) -> Floats:
+    """For each row of ``chosen``, the mean cosine between any two of those centroids."""
+    count = chosen.shape[1]
+    marks = np.zeros((len(chosen), len(centroids)), np.float32)
+    np.put_along_axis(marks, chosen, 1, axis=1)
+    sums = marks @ centroids
+    return np.asarray((np.vecdot(sums, sums)[:, None] - count) / max(count * (count - 1), 1))

@@ -20,7 +20,6 @@ from speakerid.recognition.single import MainRecording, read_recording
 from speakerid.recognition.speaker import Speaker, spread
 from speakerid.recognition.training import Progress, quiet, similarities
 from speakerid.recognition.voice_check import VoiceCheck
-from speakerid.recognition.voice_check import WrongVoiceError as WrongVoiceError
 
 LEAST_ENROLMENT = 1.0
 """Seconds of speech that a new speaker needs in all."""
@@ -31,7 +30,7 @@ SPARSE = 8.0
 
 _REPEATED = 0.9
 
-Failure = tuple[Clip | None, SpeakerIdError]
+LeftOut = tuple[Clip | None, SpeakerIdError]
 
 
 @dataclass(frozen=True)
@@ -122,11 +121,11 @@ def read_again(
 
 def _sort_out(
     name: str, offered: Iterable[Recording | Unreadable], ledger: Ledger
-) -> tuple[list[Recording], list[Clip | None], list[Failure]]:
+) -> tuple[list[Recording], list[Clip | None], list[LeftOut]]:
     """The new recordings with speech, the clips that the speaker has already, and the failures."""
     new: list[Recording] = []
     repeated: list[Clip | None] = []
-    failed: list[Failure] = []
+    failed: list[LeftOut] = []
     for one in offered:
         if isinstance(one, Unreadable):
             failed.append((one.clip, one.error))

@@ -8,7 +8,8 @@ import numpy as np
 from speakerid.errors import InputError
 from speakerid.files import replacing
 from speakerid.recognition.machines import PairMachines
-from speakerid.recognition.model import ROWS, Model
+from speakerid.recognition.model import Model
+from speakerid.recognition.speaker import ROWS
 from speakerid.recognition.training import with_all_pairs
 from speakerid.svm.onevsone import pack
 from speakerid.svm.table import Machine, TrainingSet

@@ -57,7 +57,7 @@ def pack(model: Model) -> tuple[dict[str, Any], Tensors]:
         "front_end": dict(model.front_end),
         "calibration": model.calibration._asdict(),
         "tuning": model.tuning and asdict(model.tuning),
-        "shift": model.shift,
+        "shift": model.offset,
         "shrinkage": model.shrinkage,
         "speakers": [
             {"name": speaker.name, "recordings": list(map(_entry, speaker.recordings))}
@@ -84,15 +84,17 @@ def unpack(header: dict[str, Any], tensors: Tensors) -> Model:
         machines = read(tensors, len(speakers))
     front_end = {str(key): str(value) for key, value in dict(header["front_end"]).items()}
     calibration = Weights(*(str(header["calibration"][key]) for key in Weights._fields))
-    shift, shrinkage = float(header["shift"]), float(header["shrinkage"])
-    _require(abs(shift) < _HUGE, "its calibration is wrong")
+    offset, shrinkage = float(header["shift"]), float(header["shrinkage"])
+    _require(abs(offset) < _HUGE, "its calibration is wrong")
     _require(0 <= shrinkage < 1e9, "its shrinkage is wrong")
-    return Model(settings, front_end, calibration, speakers, tuning, machines, shift, shrinkage)
+    return Model(settings, front_end, calibration, speakers, tuning, machines, offset, shrinkage)
 
 
 def _entry(recording: Recording) -> dict[str, Any]:
+    clip = recording.clip
     return {
-        "clip": recording.clip and asdict(recording.clip),
+        # A span may have been given in NumPy's numbers, which JSON does not take.
+        "clip": clip and {key: np.asarray(value).item() for key, value in asdict(clip).items()},
         "speech_seconds": recording.speech_seconds,
         "embeddings": len(recording.embeddings),
         "fingerprints": len(recording.fingerprints),
@@ -129,10 +131,15 @@ def _recordings(entries: list[dict[str, Any]], tensors: Tensors) -> tuple[Record
             float(entry["speech_seconds"]),
             acoustics[at],
             prints[clips[at]],
-            entry["clip"] and Clip(**entry["clip"]),
+            None if entry["clip"] is None else _clip(entry["clip"]),
         )
         for at, entry in enumerate(entries)
     )
+
+
+def _clip(entry: dict[str, Any]) -> Clip:
+    _require(isinstance(entry["path"], str), "a recording's path is wrong")
+    return Clip(**entry)
 
 
 def _slices(counts: list[int]) -> list[slice]:

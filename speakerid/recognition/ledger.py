@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from speakerid.features.fingerprint import CONTOUR, Fingerprint
-from speakerid.recognition.model import Speaker
+from speakerid.recognition.speaker import Speaker
 
 _SAME_CONTOUR = 0.99
 _SAME_SECONDS = 0.15

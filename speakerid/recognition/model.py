@@ -11,12 +11,9 @@ from speakerid.errors import InputError
 from speakerid.features.frontend import FRONT_ENDS
 from speakerid.features.weights import Weights
 from speakerid.recognition.machines import CodeMachines, PairMachines
-from speakerid.recognition.speaker import ROWS as ROWS
-from speakerid.recognition.speaker import SHRINKAGE, shrunk
-from speakerid.recognition.speaker import Speaker as Speaker
-from speakerid.recognition.speaker import spread as spread
+from speakerid.recognition.speaker import ROWS, SHRINKAGE, Speaker, shrunk
 from speakerid.svm import SOLVERS
-from speakerid.svm.codes import CODINGS as CODINGS
+from speakerid.svm.codes import CODINGS
 from speakerid.tuning import TUNERS
 from speakerid.units import Floats
 
@@ -76,7 +73,7 @@ class Model:
     """Speakers sorted by name, so that the order of enrolment leaves no trace.
 
     ``front_end`` is the front end's own settings. ``calibration`` names the shipped constants that
-    tell members from strangers, and ``shift`` is subtracted from their log odds. ``shrinkage``
+    tell members from strangers, and ``offset`` is subtracted from their log odds. ``shrinkage``
     is that of the rows that the machines were trained on.
     """
 
@@ -86,7 +83,7 @@ class Model:
     speakers: tuple[Speaker, ...] = ()
     tuning: Tuning | None = None
     machines: PairMachines | CodeMachines | None = None
-    shift: float = 0.0
+    offset: float = 0.0
     shrinkage: float = SHRINKAGE
 
     @cached_property

@@ -207,12 +207,12 @@ class Recognizer:
     def calibrate(self, strangers: Iterable[Embedding], rate: float) -> None:
         """Set the threshold so that this share of strangers like these would be named."""
         self._change(
-            lambda model: replace(model, shift=self._ready()[1].shift_for(strangers, rate))
+            lambda model: replace(model, offset=self._ready()[1].offset_for(strangers, rate))
         )
 
     def reset_calibration(self) -> None:
         """Go back to the default threshold."""
-        self._change(lambda model: replace(model, shift=0.0))
+        self._change(lambda model: replace(model, offset=0.0))
 
     def identify(
         self, audio: Audio, rate: float | None = None, *, closed_set: bool = False

@@ -60,7 +60,7 @@ class Scorer:
             return Ranking(np.empty((0, self._size), np.intp), np.empty((0, self._size), "f4"))
         terms = self._calibrator.terms(embeddings)
         odds = log_odds(self._calibrator.calibration.weights, terms)
-        odds -= np.float32(model.shift - offset)
+        odds -= np.float32(model.offset - offset)
         labels = np.argsort(-terms["similarity"], axis=1)[:, : self._size]
         if model.machines is None or model.tuning is None:
             return Ranking(labels, odds)
@@ -105,14 +105,14 @@ class Scorer:
                 results.append(next(scored) if verdict is None else verdict)
         return results
 
-    def shift_for(self, strangers: Iterable[Embedding], rate: float) -> float:
-        """The model's ``shift`` at which new strangers like these are named at this rate.
+    def offset_for(self, strangers: Iterable[Embedding], rate: float) -> float:
+        """The model's ``offset`` at which new strangers like these are named at this rate.
 
         A new stranger outscores the k-th highest of n with probability k / (n + 1).
         """
         if not 0 < rate < 1:
             raise InputError(f"The share of strangers is {rate:g}: give one between 0 and 1.")
-        raw = Scorer(replace(self.model, shift=0.0), self._size)
+        raw = Scorer(replace(self.model, offset=0.0), self._size)
         best = [raw.rank(_with_enough_speech(batch)).odds[:, 0] for batch in _batches(strangers)]
         odds = np.sort(np.concatenate([np.empty(0), *best]))
         place = int(rate * (len(odds) + 1) + 1e-9)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.features.extraction import unit
-from speakerid.recognition.speaker import Speaker
-from speakerid.units import Floats
+from speakerid.features.extraction import WINDOW, unit
+from speakerid.recognition.speaker import Speaker, window_seconds
+from speakerid.units import STEPS_PER_SECOND, Floats
 
 _SHORTEST_WINDOW = 1.5
 """Seconds. Windows that overlap, as those of model format 1 do, are worth no more than such."""
@@ -17,12 +17,14 @@ _SHORTEST_WINDOW = 1.5
 class Sessions(NamedTuple):
     """A row for each session. A speaker with several first has a row for all of them together.
 
-    ``within`` is the mean cosine between two windows of the session.
+    ``within`` is the mean cosine between two windows of the session, and ``window_seconds`` their
+    length.
     """
 
     centroid: Floats
     seconds: Floats
     within: Floats
+    window_seconds: Floats
     acoustics: Floats
 
 
@@ -40,7 +42,7 @@ def team_sessions(
 def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: float) -> Sessions:
     recordings = speaker.recordings
     counts = [len(one.embeddings) for one in recordings]
-    seconds = np.repeat([one.speech_seconds / len(one.embeddings) for one in recordings], counts)
+    seconds = window_seconds(recordings)
     acoustics = np.repeat([one.acoustics for one in recordings], counts, axis=0)
     shares = (speaker.sessions == np.flatnonzero(np.bincount(speaker.sessions))[:, None]) * seconds
     totals = shares.sum(axis=1)
@@ -51,7 +53,9 @@ def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: floa
     # A window's cosine with itself says nothing, so the usual value takes its place.
     within = np.vecdot(means, means) - (1 - usual) / windows
     known = shares * acoustics.any(axis=1)
-    rows = Sessions(means, totals, within, known @ acoustics / (known.sum(axis=1)[:, None] + 1e-12))
+    known /= known.sum(axis=1)[:, None] + 1e-12
+    length = np.minimum(totals / windows, WINDOW / STEPS_PER_SECOND)
+    rows = Sessions(means, totals, within, length, known @ acoustics)
     if len(totals) == 1:
         return rows
     together = Sessions(*(totals @ column / totals.sum() for column in rows))

@@ -21,8 +21,10 @@ scatter most.
 """
 
 _CHANCE_GAP, _LEAST_GAP = 0.6, 0.08
-"""Any n windows of one session can be split with a gap of about the first over sqrt(n)."""
-_LEAST_WINDOWS = 3
+"""Any n windows of one session can be split with a gap of about the first over sqrt(n), or of half
+that if the split is at a point in time."""
+_LEAST_WINDOWS, _LEAST_SECONDS = 3, 4.0
+"""Of a session. With less speech, the takes of one word would be one, and fit whoever says it."""
 _MOST_SPLITS = 3
 
 
@@ -44,13 +46,14 @@ class Speaker:
     def of(cls, name: str, recordings: Sequence[Recording]) -> "Speaker":
         """A speaker whose sessions share the training rows by the square roots of their sizes."""
         embeddings = np.concatenate([one.embeddings for one in recordings], dtype=np.float32)
-        groups = _find_sessions(embeddings, np.arange(len(embeddings)), _MOST_SPLITS)
+        places = np.arange(len(embeddings))
+        groups = _find_sessions(embeddings, window_seconds(recordings), places, _MOST_SPLITS)
         sessions = np.empty(len(embeddings), np.int8)
         for number, group in enumerate(groups):
             sessions[group] = number
         weights = np.cumsum(np.bincount(sessions)[sessions] ** -0.5)
-        places = np.searchsorted(weights, (np.arange(ROWS) + 0.5) / ROWS * weights[-1])
-        return cls(name, tuple(recordings), sessions, places.astype(np.int32))
+        rows = np.searchsorted(weights, (np.arange(ROWS) + 0.5) / ROWS * weights[-1])
+        return cls(name, tuple(recordings), sessions, rows.astype(np.int32))
 
     @property
     def speech_seconds(self) -> float:
@@ -89,28 +92,49 @@ def mean_cosine(vectors: Floats) -> float:
     return float(total @ total - len(vectors)) / (len(vectors) * (len(vectors) - 1))
 
 
+def window_seconds(recordings: Sequence[Recording]) -> NDArray[np.float64]:
+    """The speech that each embedding of these recordings stands for."""
+    counts = [len(one.embeddings) for one in recordings]
+    return np.repeat([one.speech_seconds / len(one.embeddings) for one in recordings], counts)
+
+
 def _find_sessions(
-    embeddings: Floats, places: NDArray[np.intp], splits: int
+    embeddings: Floats, seconds: NDArray[np.float64], places: NDArray[np.intp], splits: int
 ) -> list[NDArray[np.intp]]:
-    """Bisecting 2-means, for as long as the halves lie apart."""
-    if not splits or len(places) < 2 * _LEAST_WINDOWS:
+    """Bisect at a point in time or by 2-means, for as long as the halves lie apart."""
+    count = len(places)
+    if not splits or count < 2 * _LEAST_WINDOWS:
         return [places]
     vectors = embeddings[places]
     centred = vectors - vectors.mean(axis=0)
+    candidates = ((_change_point(centred), _CHANCE_GAP / 2), (_two_means(centred), _CHANCE_GAP))
+    for side, chance in candidates:
+        halves = (places[side], places[~side])
+        if any(len(h) < _LEAST_WINDOWS or seconds[h].sum() < _LEAST_SECONDS for h in halves):
+            continue
+        one, other = vectors[side], vectors[~side]
+        within = (mean_cosine(one) + mean_cosine(other)) / 2
+        gap = (within - one.mean(axis=0) @ other.mean(axis=0)) / max(1 - within, 1e-2)
+        if gap >= max(chance / np.sqrt(count), _LEAST_GAP):
+            return [g for h in halves for g in _find_sessions(embeddings, seconds, h, splits - 1)]
+    return [places]
+
+
+def _change_point(centred: Floats) -> NDArray[np.bool_]:
+    """The rows before the point at which a split explains most of their variance."""
+    sums, sizes = centred.cumsum(axis=0)[:-1], np.arange(1, len(centred))
+    explained = np.vecdot(sums, sums) / (sizes * sizes[::-1])
+    return np.asarray(np.arange(len(centred)) <= explained.argmax())
+
+
+def _two_means(centred: Floats) -> NDArray[np.bool_]:
+    """One of two clusters along the principal axis, which power iteration finds."""
     axis = centred[np.vecdot(centred, centred).argmax()]
-    for _ in range(8):  # Power iteration finds the principal axis.
+    for _ in range(8):
         axis = unit(centred @ axis @ centred)
     positions = centred @ axis
-    side = positions > 0
+    side: NDArray[np.bool_] = positions > 0
     for _ in range(4):
         if side.any() and not side.all():
             side = positions > (positions[side].mean() + positions[~side].mean()) / 2
-    if min(side.sum(), (~side).sum()) < _LEAST_WINDOWS:
-        return [places]
-    one, other = vectors[side], vectors[~side]
-    within = (mean_cosine(one) + mean_cosine(other)) / 2
-    gap = (within - one.mean(axis=0) @ other.mean(axis=0)) / max(1 - within, 1e-2)
-    if gap < max(_CHANCE_GAP / np.sqrt(len(places)), _LEAST_GAP):
-        return [places]
-    halves = (places[side], places[~side])
-    return [group for half in halves for group in _find_sessions(embeddings, half, splits - 1)]
+    return side

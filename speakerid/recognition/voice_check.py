@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from speakerid.errors import InputError, SpeakerIdError
+from speakerid.errors import SpeakerIdError, WrongVoiceError
 from speakerid.features.extraction import Embedding, Recording, mean_embedding
 from speakerid.recognition.calibration import Calibrator, load_calibration, log_odds
 from speakerid.recognition.model import Model
@@ -14,15 +14,11 @@ FORCE = "enrol again with --force (in Python, force=True)"
 _CURE = f"if the name is right, {FORCE}"
 
 
-class WrongVoiceError(InputError):
-    """Audio that does not sound like the speaker, or that sounds like another one."""
-
-
 class VoiceCheck:
     """Compares new recordings with the speakers of a model, which has at least one."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._scorer = model, Scorer(replace(model, shift=0.0))
+        self._model, self._scorer = model, Scorer(replace(model, offset=0.0))
         self._calibration = load_calibration(model.calibration)
 
     def refusals(

@@ -11,8 +11,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from speakerid.errors import AudioError, InputError, NoSpeechError, SpeakerIdError
-from speakerid.recognition.voice_check import FORCE, WrongVoiceError
+from speakerid.errors import AudioError, InputError, NoSpeechError, SpeakerIdError, WrongVoiceError
+from speakerid.recognition.voice_check import FORCE
 
 STATUS = {
     "input": 400,

@@ -38,8 +38,8 @@ def test_any_name_stays_text_and_keeps_its_recordings_inside(
     assert f": {old} (" in cli("identify", voices / "who.wav").stdout
 
 
-def test_output_survives_a_terminal_that_lacks_the_letters(cli, model):
-    assert r"\u674e" in cli("rename", "ada", "李", env={"PYTHONIOENCODING": "ascii"}).stdout
+def test_redirected_output_is_utf_8_whatever_the_locale(cli, model):
+    assert "李" in cli("rename", "ada", "李", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_rename_never_merges_two_people(cli, model, recording, tmp_path):

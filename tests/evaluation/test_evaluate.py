@@ -236,9 +236,9 @@ def test_calibration_meets_its_rate_and_outlasts_an_enrolment(five, data, cli, t
     assert 0.17 <= now["strangers_named"] == record["after"]["strangers_named"] <= 0.2
     assert now["members_named"] == record["after"]["members_named"]
     team.enroll("late", data / "librispeech/enroll/84")
-    assert team.model.shift == record["shift"] != 0
+    assert team.model.offset == record["shift"] != 0
     cli("calibrate", "--reset", "--model", "m")
-    assert Recognizer.load(tmp_path / "m").model.shift == 0
+    assert Recognizer.load(tmp_path / "m").model.offset == 0
 
 
 def test_too_few_strangers_are_told_how_many_are_needed(cli, model, voices):

@@ -125,10 +125,16 @@ def test_stored_settings_and_a_pickle_give_the_same_front_end(speech):
     np.testing.assert_array_equal(twin.embed([rows]), FRONT_END.embed([rows]))
 
 
-@pytest.mark.parametrize("change", [{"weights": "voice-2"}, {"hop": "80"}, {"dither": "1"}])
+@pytest.mark.parametrize("change", [{"hop": "80"}, {"dither": "1"}])
 def test_settings_of_another_release_are_refused(change):
     with pytest.raises(ModelError, match="this release"):
         MfccFrontEnd({**FRONT_END.settings, **change}, None)
+
+
+@pytest.mark.parametrize("change", [{"weights": "voice-2"}, {"sha256": 64 * "0"}])
+def test_weights_are_loaded_by_the_name_and_hash_that_the_model_holds(change):
+    with pytest.raises(ModelError, match="needs the weights"):
+        MfccFrontEnd({**FRONT_END.settings, **change}, None).start()
 
 
 def test_an_encoder_is_refused():

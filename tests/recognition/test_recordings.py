@@ -8,9 +8,8 @@ import pytest
 
 from speakerid import Clip, Recognizer
 from speakerid.audio import read
-from speakerid.errors import InputError
+from speakerid.errors import InputError, WrongVoiceError
 from speakerid.recognition import enrolment
-from speakerid.recognition.enrolment import WrongVoiceError
 from speakerid.units import RATE
 
 

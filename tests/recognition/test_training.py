@@ -9,8 +9,8 @@ from speakerid import Recognizer
 from speakerid.errors import InputError, MissingExtraError
 from speakerid.recognition import training
 from speakerid.recognition.enrolment import enroll
-from speakerid.recognition.model import ROWS
 from speakerid.recognition.scoring import Scorer
+from speakerid.recognition.speaker import ROWS
 from speakerid.svm import SOLVERS
 from speakerid.tuning import TUNERS
 

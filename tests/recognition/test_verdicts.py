@@ -83,9 +83,9 @@ def test_calibration_sets_the_rate_and_survives_enrolment(build, people, probes,
     team, strangers = build(names[:2]), probes[0][9:]
     team.calibrate(strangers, 0.25)
     assert sum(map(bool, team.scorer.judge(strangers))) == 9
-    shift = team.model.shift
+    shift = team.model.offset
     team.enroll("ada", voices / "ada.wav")
     team.save(tmp_path / "team")
-    assert Recognizer.load(tmp_path / "team").model.shift == shift != 0
+    assert Recognizer.load(tmp_path / "team").model.offset == shift != 0
     with pytest.raises(InputError, match="needs 99 clips"):
         team.calibrate(strangers, 0.01)

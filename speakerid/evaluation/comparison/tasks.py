@@ -18,7 +18,7 @@ from speakerid.evaluation.splits import split_corpus
 from speakerid.features.extraction import embed_recording
 from speakerid.features.frontend import FrontEnd
 from speakerid.parallel import attempt_all
-from speakerid.recognition.model import ROWS, spread
+from speakerid.recognition.speaker import ROWS, spread
 from speakerid.svm.table import Indices
 
 TEST_SHARE = 0.3
