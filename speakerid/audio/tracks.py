@@ -18,7 +18,7 @@ RUN_UP = 1.0
 _UNDECODABLE = "Its audio is damaged or in an unsupported encoding; convert it to 16-bit WAV."
 _EXACT_LENGTH = {"aiff", "au", "caf", "flac", "flv", "matroska", "mov", "tta", "wv"}
 """Formats that store their length. FFmpeg estimates that of the others."""
-_COUNTED = {"aac", "flac", "loas"}
+_COUNTED = {"aac", "flac", "loas", "ogg"}
 """Formats whose times FFmpeg counts at the first sample rate, also after that has changed."""
 _SEEKABLE_CODECS: dict[str, str | tuple[str, ...]] = {
     "wav": "pcm",
