@@ -15,15 +15,16 @@ from speakerid import Recognizer
 SPEECH = DATA / "librispeech"
 ENCODER = DATA / "models" / "campplus.onnx"
 SCRIPTS = Path(__file__).parent / "peers"
-SHERPA_SETTINGS = {"sherpa-onnx, 2 threads": (2, 1), "sherpa-onnx, 2 workers": (1, 2)}
-"""Name: (threads in the extractor, files embedded at once)."""
+WORKERS = "sherpa-onnx, 2 workers"
+SHERPA_SETTINGS = {"sherpa-onnx, 2 threads": (2, 1), WORKERS: (1, 2)}
+"""Name: (threads in the extractor, files embedded at once). On many files, workers are faster."""
 
 
 def sherpa(job: str, store: Path, audio: Path, setting: str) -> Run:
-    script = SCRIPTS / "sherpa_commands.py"
+    script, encoder = SCRIPTS / "sherpa_commands.py", harness.sherpa_encoder(store.parent)
     return run(
         harness.peer_python(),
-        *(script, job, ENCODER, *SHERPA_SETTINGS[setting], store, audio),
+        *(script, job, encoder, *SHERPA_SETTINGS[setting], store, audio),
         env={"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"},
     )
 
@@ -67,14 +68,12 @@ def gather(sources: list[Path], folder: Path) -> Path:
     return folder
 
 
-def time_enrolling(report: Report, corpus: Path, settings: list[str], rounds: int) -> str:
-    """Leaves both sides' models beside the corpus, and returns sherpa-onnx's faster setting."""
+def time_enrolling(report: Report, corpus: Path, settings: list[str], rounds: int) -> None:
+    """Leaves both sides' models beside the corpus."""
     contenders = {"ours": partial(enroll_corpus, corpus, corpus.with_suffix(".safetensors"))}
     store = corpus.with_suffix(".npz")
     contenders |= {name: partial(sherpa, "enroll", store, corpus, name) for name in settings}
-    row = beside(f"enroll --corpus, {corpus.name} speakers", in_runs(contenders, rounds))
-    report.add(row)
-    return row.peer
+    report.add(beside(f"enroll --corpus, {corpus.name} speakers", in_runs(contenders, rounds)))
 
 
 def time_adding(report: Report, model: Path, audio: Path, rounds: int) -> None:
@@ -143,12 +142,12 @@ def main(argv: list[str] | None = None) -> None:
         both = list(SHERPA_SETTINGS)
 
         enroll_corpus(small, small.with_suffix(".safetensors"))  # Fills the caches.
-        faster = time_enrolling(report, small, both, rounds)
-        time_enrolling(report, large, [faster], rounds)
+        time_enrolling(report, small, both, rounds)
+        time_enrolling(report, large, [WORKERS], rounds)
         time_adding(report, small.with_suffix(".safetensors"), speakers[few], rounds)
         enroll_corpus(large, models["MFCC"], "--features", "mfcc")
         time_identifying(report, min(clips.rglob("*.flac")), models, both, 3 * rounds)
-        time_identifying(report, clips, models, [faster], rounds)
+        time_identifying(report, clips, models, [WORKERS], rounds)
         if not args.quick:
             time_first_run(report, small)
 

@@ -37,6 +37,15 @@ def peer_python() -> str:
     return str(prepare(*PEERS, folder=ROOT / ".venv-peers"))
 
 
+def sherpa_encoder(folder: Path) -> Path:
+    """A copy of the encoder without the flag on which sherpa-onnx's runtime pools wrongly."""
+    path, flag = folder / "sherpa.onnx", b"count_include_pad\x18"
+    if not path.exists():
+        content = (DATA / "models" / "campplus.onnx").read_bytes()
+        path.write_bytes(content.replace(flag + b"\1", flag + b"\0"))
+    return path
+
+
 @dataclass(frozen=True)
 class Run:
     """What one whole process cost, and what it printed."""
@@ -60,7 +69,12 @@ sys.exit(code)
 """
 
 
-def run(*command: object, env: Mapping[str, str] | None = None, stdin: Path | None = None) -> Run:
+def run(
+    *command: object,
+    env: Mapping[str, str] | None = None,
+    stdin: Path | None = None,
+    codes: Sequence[int] = (0,),
+) -> Run:
     """Run a command from the checkout's root, with Python's usual bytecode cache."""
     variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}
     with tempfile.TemporaryDirectory() as folder, Path(stdin or os.devnull).open("rb") as source:
@@ -69,7 +83,7 @@ def run(*command: object, env: Mapping[str, str] | None = None, stdin: Path | No
         done = subprocess.run(
             metered, cwd=ROOT, env=variables, stdin=source, capture_output=True, text=True
         )
-        if done.returncode:
+        if done.returncode not in codes:
             raise RuntimeError(f"{command[:5]} ended with {done.returncode}:\n{done.stderr}")
         return Run(*json.loads(cost.read_text()), done.stdout)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from scripts.benchmarks.harness import DATA
+from scripts.benchmarks.harness import DATA, sherpa_encoder
 from scripts.learning.sources import fit_speakers
 from speakerid import Recognizer
 from speakerid.audio import read
@@ -67,12 +67,8 @@ class Sherpa:
     def __init__(self) -> None:
         import sherpa_onnx
 
-        # Its ONNX Runtime pools a last, shorter segment wrongly unless this flag is cleared.
-        cleared = ENCODER.read_bytes().replace(
-            b"count_include_pad\x18\x01", b"count_include_pad\x18\x00"
-        )
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, ENCODER.name)).write_bytes(cleared)
+            path = sherpa_encoder(Path(folder))
             config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(path), num_threads=1)
             self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
 
