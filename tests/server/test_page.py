@@ -65,6 +65,13 @@ class Page(webdriver.Chrome):
     def choose(self, field, *paths):
         self.find_element("id", field).send_keys("\n".join(map(str, paths)))
 
+    def drop(self, selector, *paths):
+        middle = "(r => ({x: r.x + r.width / 2, y: r.y + r.height / 2}))(e.getBoundingClientRect())"
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            event = {"type": kind, "data": data, **self.each(selector, middle)[0]}
+            self.execute_cdp_cmd("Input.dispatchDragEvent", event)
+
     def fits_a_phone(self):
         size = {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": False}
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
@@ -132,6 +139,27 @@ def test_enrolling_by_talking_survives_a_lost_connection(empty, start, visit, pe
     assert team.identify(people["1462"][1][0]).speaker is None
 
 
+def test_a_conversation_is_not_enrolled_as_one_person(empty, visit, people, joined):
+    (first, _), (second, _) = people.values()
+    page = visit(empty.url)
+    page.find("#enrol-name").send_keys("both")
+    page.choose("enrol-files", joined([first[0], second[0], first[1], second[1], first[3]]))
+    page.shows("#submissions", "drop it on the Recording screen")
+    assert empty.names() == []
+
+
+def test_a_take_in_the_wrong_voice_waits_for_a_decision(service, visit, voices):
+    page = visit(service.url, hearing=voices / "ada.wav")
+    page.find("#enrol-name").send_keys("ben", Keys.ENTER)
+    page.until(lambda: sum(page.each("#recorder-progress", "e.value")) > 0.2)
+    page.press("Stop and enrol")
+    page.shows("#submissions", "Not enrolled from the microphone")
+    assert "Save the audio" in page.each("#submissions button")
+    assert len(Recognizer.load(service.model).recordings("ben")) == 1
+    page.press("Enrol anyway")
+    page.shows("#people-list", "2 recordings")
+
+
 def test_people_are_managed_from_files_behind_a_token(start, model, visit, voices, tmp_path):
     service = start(model, Access("secret"))
     page = visit(service.url)
@@ -153,7 +181,7 @@ def test_people_are_managed_from_files_behind_a_token(start, model, visit, voice
     page.type("ben", Keys.ENTER)
     page.shows("#people-list", "2 recordings")
     page.find("#enrol-name").clear()
-    page.choose("enrol-files", voices / "test/ada/1.wav", voices / "test/ben/1.wav")
+    page.drop("#enrol-drop", voices / "test/ada/1.wav", voices / "test/ben/1.wav")
     page.find("dialog input").send_keys("ada", Keys.ENTER)
     page.shows("#submissions", "already enrolled as 'ben'")
     assert len(Recognizer.load(model).recordings("ada")) == 2
@@ -207,7 +235,7 @@ def test_a_recording_is_heard_named_and_handed_out(empty, visit, people, joined,
     page.shows("#recording-notice", "Cannot read talk.srt")
     talk = joined([*first[:2], *second[:3], first[2]])
     talk.write_bytes(talk.read_bytes()[:-9000])
-    page.choose("recording-file", talk)
+    page.drop("#recording-drop", talk)
     page.shows("#recording-notice", "room.wav is cut short")
     page.shows("#result-summary", "2 voices")
     assert page.each("#lane-names li") == ["Speaker 1", "Speaker 2"]

@@ -20,6 +20,7 @@ def printed(done, **changes):
 def test_the_answers_are_those_of_the_commands(service, cli, voices, wav):
     for command, path, name in [
         (["identify"], "/v1/identify", "who"),
+        (["identify"], "/v1/identify", "meeting"),
         (["verify", "ada"], "/v1/verify/ada", "who"),
         (
             ["identify", "--start=1", "--closed-set"],

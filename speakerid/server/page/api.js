@@ -4,9 +4,11 @@ import { askForToken, token } from "./token.js";
 
 const LOST = "The connection to speakerid is lost: check that “speakerid serve” is running.";
 
-// On the page, a button takes the place of the parameter that a message names.
-const failure = ({ code, message }) =>
-  Object.assign(new Error(message.replace(" with ?force=true", "")), { code });
+// On the page, a button or a screen takes the place of the parameter or command that a message names.
+const forThePage = (message) => message
+  .replace(" with ?force=true", "")
+  .replace(/run 'speakerid diarize .*? folders/, "drop it on the Recording screen and name the voice there");
+const failure = ({ code, message }) => Object.assign(new Error(forThePage(message)), { code });
 
 /** XMLHttpRequest, since fetch cannot tell how far an upload has come. */
 function exchange(method, url, { body, signal, onUpload, onText, responseType = "" }) {

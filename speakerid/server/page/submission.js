@@ -43,14 +43,15 @@ function send(list, { name, files, spans, recorded, onEnrolled, again }) {
     queue = queue.then(() => api.enrol(name, files, { force, spans, onUpload })).then(accepted, refused);
   }
 
-  function accepted({ speaker, used, speech_seconds: seconds, failed, warnings }) {
+  function accepted({ speaker, used, speech_seconds: seconds, failed, mixed, warnings }) {
     unsaved.delete(item);
     if (again && !used) return item.remove();
     const text = used
       ? `Added ${duration(seconds)} of speech to ${speaker}.`
       : `${speaker} has this audio already, so it counts once.`;
     const tip = used && seconds < LITTLE_SECONDS && " About 30 s in all is recognised far more often.";
-    show("good", h("p", text, tip), ...warnings.map((warning) => h("p", warning)));
+    const others = mixed.length && " There were several voices, and only the main one was taken.";
+    show("good", h("p", text, others, tip), ...warnings.map((warning) => h("p", warning)));
     if (failed.length) oneByOne();
     onEnrolled?.(speaker);
     refreshRoster();
