@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without reference counts, taking a row of a matrix is free and compiling is quicker.
-_LEAN = {"_nrt": False, "no_cfunc_wrapper": True, "fastmath": {"contract", "reassoc", "nsz"}}
+_LEAN = {"_nrt": False, "fastmath": {"contract", "reassoc", "nsz"}}
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
@@ -34,12 +34,6 @@ def native(function: Function) -> Function:
     return compiled(function, **_LEAN)
 
 
-def shared(function: Function) -> Function:
-    """A small routine that stays Python for Python's callers, and is compiled into native ones."""
-    return register_jitable(function)
-
-
 def inner(function: Function) -> Function:
-    """The same for one that only native code calls; it is cached as part of its callers."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "error_model": "numpy", **_LEAN}
-    return cast(Function, njit(**options)(function))
+    """A routine that is compiled into the native ones that call it, and cached with them."""
+    return cast(Function, register_jitable(error_model="numpy", **_LEAN)(function))

@@ -4,45 +4,53 @@ Arrays are C-ordered, so LAPACK sees our rows as its columns, and our upper tria
 that is read of a symmetric matrix, as its lower one.
 """
 
+# Numba's code generation is untyped.
+# mypy: disable-error-code="no-untyped-call"
+
 from typing import Any
 
 import numpy as np
-from llvmlite.binding import add_symbol
+from llvmlite import binding, ir
 from numba import types
-from numba.extending import get_cython_function_address
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
 
 from speakerid.svm.jit import compiled
 from speakerid.svm.table import Reals
 
 _LOWER, _LEFT, _PLAIN, _TRANSPOSED = b"LLNT"
-_BLOCK = 16
 _TRIES = 12
 
 
-def _routine(name: str, arguments: int, library: str = "lapack") -> Any:
+def _routine(name: str, library: str = "lapack") -> Any:
+    """Takes a tuple of arrays and whole numbers, and passes each by address, as Fortran wants."""
     # Called by name: code that holds an address cannot be cached.
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    add_symbol(f"speakerid_{name}", address)
-    signature = types.void(*[types.voidptr] * arguments)
-    return types.ExternalFunction(f"speakerid_{name}", signature)
+    binding.add_symbol(symbol := f"speakerid_{name}", address)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        arguments = zip(signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True)
+        addresses = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else cgutils.alloca_once_value(builder, builder.trunc(value, cgutils.int32_t))
+            for kind, value in arguments
+        ]
+        shape = ir.FunctionType(ir.VoidType(), [address.type for address in addresses])
+        builder.call(cgutils.get_or_insert_function(builder.module, shape, symbol), addresses)
+
+    return intrinsic(lambda typing_context, arguments: (types.void(arguments), generate))
 
 
-_dposv = _routine("dposv", 8)
-_dsytrd = _routine("dsytrd", 10)
-_dormtr = _routine("dormtr", 13)
-_dptsv = _routine("dptsv", 7)
-_dsyrk = _routine("dsyrk", 10, "blas")
+_dposv, _dptsv, _dsytrd, _dormtr = map(_routine, ("dposv", "dptsv", "dsytrd", "dormtr"))
+_dsyrk = _routine("dsyrk", "blas")
 
 
 @compiled
 def add_products(rows: Reals, total: Reals) -> None:
     """Add ``rows.T @ rows`` to the upper triangle of ``total``."""
-    n, count, one = _int(len(total)), _int(len(rows)), np.ones(1)
-    lower, plain = _char(_LOWER), _char(_PLAIN)
-    _dsyrk(
-        lower.ctypes, plain.ctypes, n.ctypes, count.ctypes, one.ctypes, rows.ctypes, n.ctypes,
-        one.ctypes, total.ctypes, n.ctypes,
-    )  # fmt: skip
+    n, one = len(total), np.ones(1)
+    _dsyrk((_LOWER, _PLAIN, n, len(rows), one, rows, n, one, total, n))
 
 
 @compiled
@@ -52,24 +60,29 @@ def solve_ridges(matrix: Reals, sides: Reals, ridges: Reals) -> tuple[Reals, boo
     The matrix is positive semi-definite, and is destroyed. A ridge that is lost in rounding is
     raised until the system can be solved; the flag is false if that happened.
     """
-    n = len(matrix)
+    (count, n), info = sides.shape, np.zeros(1, np.int32)
     noise = 1e-15 * np.trace(matrix) + 1e-300
     # One reduction to tridiagonal form serves all ridges, and costs four Cholesky factorisations.
     reduce = len(ridges) > 4
     diagonal, beside, reflectors = np.zeros(n), np.zeros(n), np.zeros(n)
     if reduce:
-        _tridiagonalise(matrix, diagonal, beside, reflectors)
-        sides = sides.copy()
+        work, sides = np.empty(16 * n), sides.copy()
+        _dsytrd((_LOWER, n, matrix, n, diagonal, beside, reflectors, work, len(work), info))
         _reflect(matrix, reflectors, sides, _TRANSPOSED)
-    solutions = np.empty((len(ridges), len(sides), n))
-    exact = True
+    solutions, exact = np.empty((len(ridges), count, n)), True
     for index, ridge in enumerate(ridges):
+        x = solutions[index]
         for _ in range(_TRIES):
-            x = solutions[index]
-            for side in range(len(sides)):
+            for side, i in np.ndindex(count, n):
+                x[side, i] = sides[side, i]
+            if reduce:
+                _dptsv((n, count, diagonal + ridge, beside.copy(), x, n, info))
+            else:
+                factor = matrix.copy()
                 for i in range(n):
-                    x[side, i] = sides[side, i]
-            if _tridiagonal(diagonal, beside, ridge, x) if reduce else _cholesky(matrix, ridge, x):
+                    factor[i, i] += ridge
+                _dposv((_LOWER, n, count, factor, n, x, n, info))
+            if info[0] == 0:
                 break
             ridge, exact = max(10 * ridge, noise), False
     if reduce:
@@ -78,53 +91,7 @@ def solve_ridges(matrix: Reals, sides: Reals, ridges: Reals) -> tuple[Reals, boo
 
 
 @compiled
-def _cholesky(matrix: Reals, ridge: float, sides: Reals) -> bool:
-    factor = matrix.copy()
-    for i in range(len(factor)):
-        factor[i, i] += ridge
-    n, count, info, lower = _int(len(matrix)), _int(len(sides)), _int(0), _char(_LOWER)
-    _dposv(
-        lower.ctypes, n.ctypes, count.ctypes, factor.ctypes, n.ctypes, sides.ctypes, n.ctypes,
-        info.ctypes,
-    )  # fmt: skip
-    return bool(info[0] == 0)
-
-
-@compiled
-def _tridiagonal(diagonal: Reals, beside: Reals, ridge: float, sides: Reals) -> bool:
-    d, e = diagonal + ridge, beside.copy()
-    n, count, info = _int(len(d)), _int(len(sides)), _int(0)
-    _dptsv(n.ctypes, count.ctypes, d.ctypes, e.ctypes, sides.ctypes, n.ctypes, info.ctypes)
-    return bool(info[0] == 0)
-
-
-@compiled
-def _tridiagonalise(matrix: Reals, diagonal: Reals, beside: Reals, reflectors: Reals) -> None:
-    work = np.empty(_BLOCK * len(matrix))
-    n, size, info, lower = _int(len(matrix)), _int(len(work)), _int(0), _char(_LOWER)
-    _dsytrd(
-        lower.ctypes, n.ctypes, matrix.ctypes, n.ctypes, diagonal.ctypes, beside.ctypes,
-        reflectors.ctypes, work.ctypes, size.ctypes, info.ctypes,
-    )  # fmt: skip
-
-
-@compiled
-def _reflect(reduced: Reals, reflectors: Reals, sides: Reals, how: int) -> None:
+def _reflect(Q: Reals, reflectors: Reals, sides: Reals, how: int) -> None:
     """Multiply each side by the orthogonal matrix of the reduction, or by its transpose."""
-    work = np.empty(64 * (len(sides) + 65))
-    n, count, size, info = _int(len(reduced)), _int(len(sides)), _int(len(work)), _int(0)
-    left, lower, transpose = _char(_LEFT), _char(_LOWER), _char(how)
-    _dormtr(
-        left.ctypes, lower.ctypes, transpose.ctypes, n.ctypes, count.ctypes, reduced.ctypes,
-        n.ctypes, reflectors.ctypes, sides.ctypes, n.ctypes, work.ctypes, size.ctypes, info.ctypes,
-    )  # fmt: skip
-
-
-@compiled
-def _int(value: int) -> Any:
-    return np.full(1, value, np.int32)
-
-
-@compiled
-def _char(value: int) -> Any:
-    return np.full(1, value, np.uint8)
+    n, work, info = len(Q), np.empty(64 * (len(sides) + 65)), np.zeros(1, np.int32)
+    _dormtr((_LEFT, _LOWER, how, n, len(sides), Q, n, reflectors, sides, n, work, len(work), info))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.svm.jit import inner, native, shared
+from speakerid.svm.jit import inner, native
 from speakerid.svm.smo.budget import Limits
 from speakerid.svm.smo.kernel import KernelRows, aligned, fetch
 from speakerid.svm.smo.newton import newton_step
@@ -73,7 +73,7 @@ def extremes(problem: Reals, n: int) -> tuple[float, float, float]:
     return top, bottom, (upper + lower) / 2
 
 
-@shared
+@inner
 def stop_sign(gap: float, steps: int, limits: Limits) -> int:
     """1 if the optimum is reached, -1 if the solver must stop short of it, and 0 to go on."""
     if gap < limits.tol:
