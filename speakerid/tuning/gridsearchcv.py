@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -101,23 +102,28 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         rest = np.flatnonzero(np.isnan(scores).any(axis=(0, 2)))
         if len(rest) == len(candidates):
             return None
-        for name, table in zip(scorings, scores, strict=True):
-            keys = [f"split{k}_{part}_{name}" for part in parts for k in range(len(splits))]
-            results.update(zip(keys, table.T, strict=True))  # views of ``scores``
+        theirs: Any = defaultdict(float)
         if len(rest):
             other = model_selection.GridSearchCV(**self.get_params(deep=False))
             grid = [{k: [v] for k, v in candidates[place].items()} for place in rest]
-            other.set_params(param_grid=grid, cv=splits, refit=False).fit(X, y)
-            for key, column in results.items():
-                column[rest] = other.cv_results_[key]
-        for name, table in zip(scorings, scores, strict=True):
-            for part, own in zip(parts, np.hsplit(table, len(parts)), strict=True):
-                results |= {f"mean_{part}_{name}": own.mean(1), f"std_{part}_{name}": own.std(1)}
-            losses = np.nan_to_num(-results[f"mean_test_{name}"], nan=np.inf)
-            results[f"rank_test_{name}"] = rankdata(losses, method="min").astype(np.int32)
+            theirs = other.set_params(param_grid=grid, cv=splits, refit=False).fit(X, y).cv_results_
+        for key, column in results.items():
+            column[rest] = theirs[key]
         names = dict.fromkeys(name for candidate in candidates for name in candidate)
-        columns = {f"param_{name}": _masked_column(candidates, name) for name in names}
-        return columns | {"params": candidates} | results
+        results |= {f"param_{name}": _masked_column(candidates, name) for name in names}
+        results["params"] = candidates
+        tables = scores.transpose(0, 2, 1).reshape(-1, len(splits), len(candidates))
+        for (name, part), table in zip(product(scorings, parts), tables, strict=True):
+            for number, column in enumerate(table):
+                results[key := f"split{number}_{part}_{name}"] = column
+                column[rest] = theirs[key]
+            # Added up in scikit-learn's order, so that the same cells tie.
+            rows = np.ascontiguousarray(table.T)
+            results |= {f"mean_{part}_{name}": rows.mean(1), f"std_{part}_{name}": rows.std(1)}
+            if part == "test":
+                losses = np.nan_to_num(-rows.mean(1), nan=np.inf)
+                results[f"rank_test_{name}"] = rankdata(losses, method="min").astype(np.int32)
+        return results
 
     def _families(self, candidates: list[dict[str, Any]]) -> Iterator[tuple[Any, list[int], Any]]:
         """Candidates that differ only in C and gamma: our model, their places, and those values."""
@@ -138,11 +144,8 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         Cs, gammas = [checks.positive("C", C) for C, _ in cells], [gamma for _, gamma in cells]
         if any(isinstance(gamma, str) for gamma in gammas):  # "scale" differs from fold to fold.
             tables = [replace(folds, splits=[split]) for folds in tables for split in folds.splits]
-        solver, whole, scores = (
-            final_svm(model)[0],
-            partial(whole_table, model, *data[:2], None),
-            [],
-        )
+        solver, scores = final_svm(model)[0], []
+        whole = partial(whole_table, model, *data[:2], None)
         for folds in tables:
             rows = folds.X[folds.splits[0].train]
             meant = {gamma: checks.resolved_gamma(gamma, rows) for gamma in set(gammas)}

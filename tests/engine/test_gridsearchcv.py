@@ -57,7 +57,7 @@ def test_it_has_the_results_and_attributes_of_scikit_learn(
     ours = GridSearchCV(estimator, grid, **options).fit(X, y)
     assert len(fits) == their_fits
     assert {n for n in vars(ours) if n[-1] == "_"} == {n for n in vars(theirs) if n[-1] == "_"}
-    assert set(ours.cv_results_) == set(theirs.cv_results_)
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
     for key, expected in theirs.cv_results_.items():
         found = ours.cv_results_[key]
         if key.startswith("param"):
