@@ -58,6 +58,20 @@ HIDDEN = {
         "reals", 3, lambda X: (X[:, 0] > 0) | (np.sin(18 * np.linalg.norm(X, axis=1)) > 0)
     ),
     "many small clusters": _clusters,
+    "parity among 20 columns": _labelled(
+        "signs", 20, lambda X: np.where(X[:, 0] > 0, 2, _parity(X[:, 1:4]))
+    ),
+    "a product among 30 columns": _labelled(
+        "reals", 30, lambda X: (X[:, 0] > 0) | _parity(X[:, 1:3])
+    ),
+    "parity in a quarter of the rows": _labelled(
+        "signs",
+        11,
+        lambda X: np.where(X[:, 0] + X[:, 1] < 2, 2 + (X[:, 0] > 0), _parity(X[:, 2:8])),
+    ),
+    "parity that decides a close case": _labelled(
+        "signs", 12, lambda X: X[:, :3].sum(axis=1) + 2 * np.prod(X[:, 3:8], axis=1) > 0
+    ),
 }
 
 

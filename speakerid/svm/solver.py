@@ -76,6 +76,10 @@ class Solver:
 
         return validate
 
+    def rough(self) -> Self:
+        """A solver that is good enough for ranking cells, and may be quicker."""
+        return self
+
     def _train_machine(self, X: Reals, signs: Reals, weights: Reals, gamma: float) -> Machine:
         """Separate the rows of sign +1 from those of -1; row i's cost is ``C * weights[i]``."""
         raise NotImplementedError

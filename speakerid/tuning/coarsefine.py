@@ -69,8 +69,12 @@ class CoarseToFine(Tuner):
         first = replace(score.tables[0], splits=score.tables[0].splits[:1])
         local = _PROBE_C, _PROBE_WIDTH / max(_neighbour_distance(first), 1e-30)
         probe = np.clip(local, *np.transpose([self.C_range, self.gamma_range]))
+        # A finalist that is as local has been the probe, if a wider kernel beat it.
+        as_local = (finalists[:, 0] >= 1) & (finalists[:, 1] > probe[1] / 2)
+        if (finalists[as_local, 1] > 2 * score.best[1]).any():
+            return False
         # One fold settles most tables.
-        on_first = replace(score, tables=[first], progress=None)(probe)[0]
+        on_first = score.rough([first])(probe)[0]
         if not on_first > score.scores[0, score.best_index, 0] + _CLEAR_GAIN:
             return False
         return bool(score(probe)[0] > sampled + _CLEAR_GAIN)
@@ -80,8 +84,12 @@ class CoarseToFine(Tuner):
     ) -> Reals | None:
         """The cells worth scoring on all rows, if ever larger samples of the table can tell."""
         finalists, climbed = None, False
-        for stride in _strides(score.tables) if self.move and self.sample else ():
-            rough = score.sampled(stride, max(stride // 4, 1))
+        strides = _strides(score.tables) if self.move and self.sample else []
+        for stride in strides:
+            # Structure that only the last sample shows is still coming into view.
+            if finalists is None and stride == _GROWTH < strides[0]:
+                break
+            rough = score.rough([t.thinned(stride, max(stride // 4, 1)) for t in score.tables])
             rough(cells)
             if finalists is None and not rough.beats_guessing():
                 continue

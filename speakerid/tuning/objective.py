@@ -89,10 +89,10 @@ class Objective:
         self.batches.append(len(new))
         return [self._places[cell] for cell in asked]
 
-    def sampled(self, stride: int, test_stride: int) -> "Objective":
-        """A rough objective, with its own record, on one in so many training and test rows."""
-        tables = [folds.thinned(stride, test_stride) for folds in self.tables]
-        return replace(self, tables=tables, metrics=self.metrics[:1], progress=None)
+    def rough(self, tables: list[Folds]) -> "Objective":
+        """A quicker objective on parts of these folds, with its own record."""
+        solver, metrics = self.solver.rough(), self.metrics[:1]
+        return replace(self, solver=solver, tables=tables, metrics=metrics, progress=None)
 
     def contenders(self) -> Reals:
         """The cell of smallest C that has not clearly lost, then the best ones.

@@ -1,6 +1,7 @@
 """One split's rows, and what its machines predict for the held-out rows."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,11 @@ class SortedFold:
         """The ``source`` and ``columns`` of ``KernelRows``: the distances if they are kept."""
         if self._distances is not None:
             return self._distances, 0
-        columns = self.train.columns()
-        return columns, len(columns)
+        return self._columns, len(self._columns)
+
+    @cached_property
+    def _columns(self) -> Floats:
+        return self.train.columns()
 
     def pair(self, number: int) -> tuple[Indices, Indices, Reals]:
         """A machine's lines and rows in the packed coefficients, and the rows' signs."""

@@ -1,6 +1,7 @@
 """The standard soft-margin SVM, on our own solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from speakerid.svm.smo.prediction import rough_labeller
 from speakerid.svm.smo.training import train_pairs
 from speakerid.svm.solver import Solver
 from speakerid.svm.table import Folds, Indices, Machine, Reals, TrainingSet
+
+_ROUGH_TOL = 0.2  # of the margin: it turns few predictions, and saves a fifth of the time
 
 
 @dataclass(kw_only=True, eq=False)
@@ -44,6 +47,9 @@ class SmoSolver(Solver):
 
     def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
         return SmoCrossValidator(folds, self._budget(threads))
+
+    def rough(self) -> Self:
+        return replace(self, tol=max(self.tol, _ROUGH_TOL))
 
     def _budget(self, threads: int) -> Budget:
         steps = MAX_STEPS if self.max_iter == -1 else self.max_iter
