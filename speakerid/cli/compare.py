@@ -15,7 +15,6 @@ from speakerid.audio import is_audio_name
 from speakerid.cli import common
 from speakerid.cli.common import POSITIVE, counted, warn
 from speakerid.cli.progress import progress
-from speakerid.cli.train import Function
 from speakerid.errors import InputError, SpeakerIdError
 from speakerid.evaluation.comparison.csvtable import read_csv_tables
 from speakerid.evaluation.comparison.runs import TABLE_BOUNDS, Contender, Run, run
@@ -24,6 +23,7 @@ from speakerid.evaluation.comparison.tasks import Task, corpus_task, table_task
 from speakerid.evaluation.corpora import read_corpus
 from speakerid.evaluation.corpora.manifest import is_manifest
 from speakerid.features.frontend import FRONT_ENDS, new_front_end
+from speakerid.files import replacing
 from speakerid.recognition.svms import Bounds
 from speakerid.svm import SOLVERS
 from speakerid.svm.codes import CODINGS
@@ -45,9 +45,7 @@ _HEADINGS = (
 )
 
 
-def _several(
-    name: str, choices: Sequence[str], default: Sequence[str], text: str
-) -> Callable[[Function], Function]:
+def _several(name: str, choices: Sequence[str], default: Sequence[str], text: str) -> Any:
     return click.option(
         f"--{name}",
         f"{name}s",
@@ -112,7 +110,6 @@ def compare(data: Path, plot: Path | None, as_json: bool, seed: int, **options: 
         if plot.suffix.lower() not in _PICTURES:
             raise click.UsageError(f"Give --plot a name that ends in {', '.join(_PICTURES)}.")
         common.check_output(plot, data, *filter(None, [options["test"]]))
-        plot.parent.mkdir(parents=True, exist_ok=True)
     for name in ("C_range", "gamma_range"):
         if options[name]:
             lattice.log_bounds(f"--{name.lower().replace('_', '-')}", options[name])
@@ -244,7 +241,8 @@ def _draw(runs: Mapping[Contender, Run], task: Task, bounds: Bounds, seed: int, 
             if contender.machine not in surfaces:
                 grid = replace(contender, tuner="grid").parts(_surface_bounds(bounds), seed)
                 surfaces[contender.machine] = run(*grid, task, update)
-        draw(searches, surfaces).savefig(path, dpi=110)
+        with replacing(path) as file:
+            draw(searches, surfaces).savefig(file, format=path.suffix[1:].lower(), dpi=110)
 
 
 def _surface_bounds(bounds: Bounds) -> Bounds:

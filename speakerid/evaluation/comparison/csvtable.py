@@ -49,7 +49,7 @@ def _read(path: Path, target: str) -> tuple[list[str], LabelledRows]:
         _log.warning("The first column of %s has no heading, so it is left out.", path)
     label = headings.index(target)
     used = [at for at, heading in enumerate(headings) if heading and at != label]
-    numbers, labels = _Numbers(table.separator), []
+    numbers, labels = _NumberReader(table.separator), []
     rows: list[np.ndarray] = []
     for place, cells in table.rows:
         cells += [""] * (len(headings) - len(cells))
@@ -65,7 +65,7 @@ def _read(path: Path, target: str) -> tuple[list[str], LabelledRows]:
     return [headings[at] for at in used], LabelledRows(np.array(rows), np.array(labels))
 
 
-class _Numbers:
+class _NumberReader:
     """Reads numbers with a decimal point or comma, and refuses a mark that may group thousands."""
 
     def __init__(self, separator: str) -> None:

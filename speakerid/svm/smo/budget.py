@@ -3,22 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from speakerid.blas import serial_blas
-from speakerid.parallel import pool_map
+from speakerid.parallel import Job, Result, pool_map
 from speakerid.svm.checks import warn_unconverged
 from speakerid.svm.table import Indices
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 MAX_STEPS = 10_000_000
 
 
-class Limits(NamedTuple):
+class StopRule(NamedTuple):
     """When to stop. Another thread sets ``cancelled[0]`` to end a native call early."""
 
     tol: float
@@ -43,17 +40,17 @@ class Budget:
         """The budget that each of so many simultaneous jobs may use."""
         return replace(self, threads=max(self.threads // max(jobs, 1), 1))
 
-    def limits(self) -> Limits:
-        return Limits(float(self.tol), int(self.max_steps), np.zeros(1, np.intp))
+    def stop_rule(self) -> StopRule:
+        return StopRule(float(self.tol), int(self.max_steps), np.zeros(1, np.intp))
 
-    def map(self, work: Callable[[Job, Limits], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    def map(self, work: Callable[[Job, StopRule], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in order. The caller's thread only waits, so Ctrl-C reaches it at once."""
-        limits, pool = self.limits(), ThreadPoolExecutor(self.threads)
+        stop, pool = self.stop_rule(), ThreadPoolExecutor(self.threads)
         try:
             with serial_blas():
-                yield from pool_map(pool, lambda job: work(job, limits), jobs, 4 * self.threads)
+                yield from pool_map(pool, lambda job: work(job, stop), jobs, 4 * self.threads)
         finally:
-            limits.cancelled[0] = 1
+            stop.cancelled[0] = 1
 
 
 def report_unfinished(count: int) -> None:

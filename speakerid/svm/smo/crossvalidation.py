@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from speakerid.svm.heldout import HeldOut, by_gamma
-from speakerid.svm.smo.budget import Budget, Limits, report_unfinished
+from speakerid.svm.smo.budget import Budget, StopRule, report_unfinished
 from speakerid.svm.smo.decomposition import Decomposition
 from speakerid.svm.smo.fold import PATH_CELLS, SortedFold
 from speakerid.svm.smo.kernel import Kernel, Points
@@ -57,10 +57,10 @@ class SmoCrossValidator:
         self._solved: dict[tuple[float, float], dict[int, Floats]] = {}  # by cell, then split
 
     def __call__(self, cells: Reals, with_outputs: bool) -> Iterator[HeldOut]:
-        def work(job: _Path, limits: Limits) -> tuple[HeldOut, Floats, int]:
+        def work(job: _Path, stop: StopRule) -> tuple[HeldOut, Floats, int]:
             fold = self._folds[job.split]
             kernel = Kernel.of(job.gamma, fold.mean_distance)
-            coef, bias, unfinished = self._train(job, kernel, cells[job.places, 0], limits, each)
+            coef, bias, unfinished = self._train(job, kernel, cells[job.places, 0], stop, each)
             found = fold.predict(kernel, coef, bias, with_outputs)
             return (
                 HeldOut(job.places, job.split, fold.classes, fold.coding, *found),
@@ -105,7 +105,7 @@ class SmoCrossValidator:
                     yield _Path(gamma, places, split, seed)
 
     def _train(
-        self, job: _Path, kernel: Kernel, costs: Reals, limits: Limits, each: Budget
+        self, job: _Path, kernel: Kernel, costs: Reals, stop: StopRule, each: Budget
     ) -> tuple[Floats, Reals, int]:
         fold, n = self._folds[job.split], self._largest_pair
         coef = np.zeros((len(costs), len(fold.classes) - 1, len(fold.weights)))
@@ -118,14 +118,14 @@ class SmoCrossValidator:
             except IndexError:
                 work = path_workspace(n)
             table = *fold.source(), fold.starts, fold.weights, fold.pairs
-            path = kernel.rate, kernel.shift, costs, seed, seed_C, limits
+            path = kernel.rate, kernel.shift, costs, seed, seed_C, stop
             arguments: list[Any] = [*table, *path, *work, coef, bias, steps]
             solve_paths(*arguments)
             self._idle.append(work)
         else:
             # The same paths in bounded memory.
             points = fold.train.rounded(kernel.gamma)
-            for pair in takewhile(lambda _: not limits.cancelled[0], range(len(fold.pairs))):
+            for pair in takewhile(lambda _: not stop.cancelled[0], range(len(fold.pairs))):
                 lines, rows, signs = fold.pair(pair)
                 solver = Decomposition(points[rows], kernel, each)
                 state = np.empty((STATE_ROWS, len(rows)))
@@ -133,9 +133,9 @@ class SmoCrossValidator:
                 state[START] = seed[lines, rows]
                 for cell in range(len(costs)):
                     if propose(state, len(rows), costs, cell, seed_C):
-                        solver.move_to(state, state[START], limits)
-                        offset, steps[cell, pair] = solver.solve(state, limits)
+                        solver.move_to(state, state[START], stop)
+                        offset, steps[cell, pair] = solver.solve(state, stop)
                     coef[cell, lines, rows], bias[cell, pair] = state[COEF], offset
-        if not limits.cancelled[0]:
+        if not stop.cancelled[0]:
             fold.recover_faint_bias(kernel, costs, coef, bias)
         return coef.astype(np.float32), bias, int((steps < 0).sum())

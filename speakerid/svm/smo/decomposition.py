@@ -7,7 +7,7 @@ others. Only a working set's kernel is kept.
 import numpy as np
 
 from speakerid.parallel import thread_map
-from speakerid.svm.smo.budget import Budget, Limits
+from speakerid.svm.smo.budget import Budget, StopRule
 from speakerid.svm.smo.kernel import Kernel, KernelRows, Points, SparsePoints, aligned
 from speakerid.svm.smo.prediction import class_sums
 from speakerid.svm.smo.simd.tiles import PANEL
@@ -37,15 +37,15 @@ class Decomposition:
         self._computed = 0  # kernel values
         self._whole: tuple[KernelRows, Workspace] | None = None
 
-    def solve(self, problem: Reals, limits: Limits) -> tuple[float, int]:
+    def solve(self, problem: Reals, stop: StopRule) -> tuple[float, int]:
         """Improve a feasible problem in place: the bias, and the steps, negative if cut short."""
         n, steps, chosen = problem.shape[1], 0, np.empty(0, np.intp)
         while True:
             top, bottom, bias = extremes(problem, n)
-            if sign := stop_sign(top - bottom, steps, limits):
+            if sign := stop_sign(top - bottom, steps, stop):
                 return bias, sign * steps
             # Native code comes back within a second, so that Ctrl-C reaches the main thread.
-            left = limits._replace(max_steps=min(limits.max_steps - steps, 10**9 // (n + 1000)))
+            left = stop._replace(max_steps=min(stop.max_steps - steps, 10**9 // (n + 1000)))
             # The whole kernel pays once the sets have cost as much as filling that memory would.
             pays = self._computed > 4 * n * n or isinstance(self._points, SparsePoints)
             if n <= _SMALL or (pays and self._budget.holds(2 * n * n)):
@@ -53,11 +53,11 @@ class Decomposition:
                 steps += abs(solve(rows, problem, left, work)[1])
             else:
                 chosen, tol = _choose(problem, top, bottom, chosen)
-                steps += self._solve_set(problem, chosen, left._replace(tol=max(tol, limits.tol)))
+                steps += self._solve_set(problem, chosen, left._replace(tol=max(tol, stop.tol)))
 
-    def move_to(self, problem: Reals, coef: Reals, limits: Limits) -> None:
+    def move_to(self, problem: Reals, coef: Reals, stop: StopRule) -> None:
         """Change the coefficients, and the gradient with them."""
-        problem[GRADIENT] -= self._sums(slice(None), coef - problem[COEF], limits)
+        problem[GRADIENT] -= self._sums(slice(None), coef - problem[COEF], stop)
         problem[COEF] = coef
 
     def _whole_kernel(self, n: int) -> tuple[KernelRows, Workspace]:
@@ -67,19 +67,19 @@ class Decomposition:
         K, count = (aligned(n, n), len(source)) if columns else (source, 0)
         return KernelRows(K, work.ready, source, count, n, n, 0, 0, kernel.rate, kernel.shift), work
 
-    def _solve_set(self, problem: Reals, chosen: Indices, limits: Limits) -> int:
+    def _solve_set(self, problem: Reals, chosen: Indices, stop: StopRule) -> int:
         n, inner = problem.shape[1], np.ascontiguousarray(problem[: GRADIENT + 1, chosen])
         _, steps = Decomposition(self._points[chosen], self._kernel, self._budget).solve(
-            inner, limits
+            inner, stop
         )
         change = np.zeros(n)
         change[chosen] = inner[COEF] - problem[COEF, chosen]
         others = np.delete(np.arange(n), chosen) if 8 * len(chosen) > n else slice(None)
-        problem[GRADIENT, others] -= self._sums(others, change, limits)
+        problem[GRADIENT, others] -= self._sums(others, change, stop)
         problem[: GRADIENT + 1, chosen] = inner
         return abs(steps)
 
-    def _sums(self, which: Indices | slice, coef: Reals, limits: Limits) -> Reals:
+    def _sums(self, which: Indices | slice, coef: Reals, stop: StopRule) -> Reals:
         """These rows of K @ coef."""
         points, used = self._points[which], np.flatnonzero(coef)
         self._computed += len(used) * len(coef)
@@ -92,7 +92,7 @@ class Decomposition:
         def add(starts: range) -> None:
             for block in (slice(start, start + size) for start in starts):
                 targets = points[block]
-                for term in () if limits.cancelled[0] else terms:
+                for term in () if stop.cancelled[0] else terms:
                     sums[block] += class_sums(self._kernel, self._points, *term, targets)[0, 0]
 
         threads = self._budget.threads if n * len(used) > 2 * _JOB_VALUES else 1

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from speakerid.svm.jit import inner, native
-from speakerid.svm.smo.budget import Limits
+from speakerid.svm.smo.budget import StopRule
 from speakerid.svm.smo.kernel import KernelRows, aligned, fetch
 from speakerid.svm.smo.newton import newton_step
 from speakerid.svm.smo.simd.loops import rank_partners, step_and_rank, subtract_rows
@@ -74,11 +74,11 @@ def extremes(problem: Reals, n: int) -> tuple[float, float, float]:
 
 
 @inner
-def stop_sign(gap: float, steps: int, limits: Limits) -> int:
+def stop_sign(gap: float, steps: int, stop: StopRule) -> int:
     """1 if the optimum is reached, -1 if the solver must stop short of it, and 0 to go on."""
-    if gap < limits.tol:
+    if gap < stop.tol:
         return 1
-    return -1 if steps >= limits.max_steps or limits.cancelled[0] else 0
+    return -1 if steps >= stop.max_steps or stop.cancelled[0] else 0
 
 
 @inner
@@ -189,12 +189,12 @@ def _list_free(count: int, work: Workspace) -> int:
 
 
 @native
-def solve(rows: KernelRows, problem: Reals, limits: Limits, work: Workspace) -> tuple[float, int]:
+def solve(rows: KernelRows, problem: Reals, stop: StopRule, work: Workspace) -> tuple[float, int]:
     """Improve a feasible problem in place: the bias, and the steps, negative if cut short."""
     n, steps, credit = rows.n, 0, 0.0
     while True:
         top, bottom, bias = extremes(problem, n)
-        sign = stop_sign(top - bottom, steps, limits)
+        sign = stop_sign(top - bottom, steps, stop)
         if sign:
             return bias, sign * steps
         count = _activate(problem, n, top, bottom, steps > 0, work)
@@ -202,9 +202,9 @@ def solve(rows: KernelRows, problem: Reals, limits: Limits, work: Workspace) -> 
             _copy_kernel(rows, count, work)
         budget = min(
             50 + (min(count, 400 + count // 4) if count == n else 4 * count),
-            limits.max_steps - steps,
+            stop.max_steps - steps,
         )
-        taken = _take_steps(rows, count, top - bottom, 0.9 * limits.tol, budget, work)
+        taken = _take_steps(rows, count, top - bottom, 0.9 * stop.tol, budget, work)
         steps += max(taken, 1)
         # A Newton step is taken once SMO has spent about as long as that step will.
         credit += taken * (count + 300.0)

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from speakerid.blas import serial_blas
-from speakerid.svm.smo.budget import Budget, Limits, report_unfinished
+from speakerid.svm.smo.budget import Budget, StopRule, report_unfinished
 from speakerid.svm.smo.decomposition import Decomposition
 from speakerid.svm.smo.kernel import Kernel, Points, aligned
 from speakerid.svm.smo.solver import COEF
@@ -37,20 +37,20 @@ def _train_each(
 ) -> Iterator[tuple[Machine, int]]:
     each = budget.shared_by(len(pairs))
 
-    def train(pair: Indices, limits: Limits) -> tuple[Machine, int]:
+    def train(pair: Indices, stop: StopRule) -> tuple[Machine, int]:
         rows, signs = table.pair(*pair)
         bound = C * signs * table.weights[rows]
         problem = np.array([0 * signs, np.minimum(bound, 0), np.maximum(bound, 0), signs])
-        bias, steps = Decomposition(points[rows], kernel, each).solve(problem, limits)
+        bias, steps = Decomposition(points[rows], kernel, each).solve(problem, stop)
         return Machine(problem[COEF].copy(), bias), steps
 
     if len(pairs) == 1 and len(table.y) <= _JOB_ROWS:
         with serial_blas():  # Starting a thread can take longer than such a fit.
-            yield train(pairs[0], budget.limits())
+            yield train(pairs[0], budget.stop_rule())
         return
     size = max(_JOB_ROWS * table.n_classes // (2 * len(table.y)), 1)
     jobs = (pairs[start : start + size] for start in range(0, len(pairs), size))
-    for fits in budget.map(lambda job, limits: [train(pair, limits) for pair in job], jobs):
+    for fits in budget.map(lambda job, stop: [train(pair, stop) for pair in job], jobs):
         yield from fits
 
 
@@ -67,7 +67,7 @@ def _train_batches(
     within = dict(zip(classes, blocks, strict=True))
     largest = max(len(members[c]) for c in classes)
 
-    def train(batch: list[int], limits: Limits) -> list[tuple[Machine, int]]:
+    def train(batch: list[int], stop: StopRule) -> list[tuple[Machine, int]]:
         rows = np.concatenate([members[c] for c in batch])
         ends = np.cumsum([len(members[c]) for c in batch]).tolist()
         n, size, spans = len(rows), ends[0], list(map(slice, [0, *ends], ends))
@@ -82,7 +82,7 @@ def _train_batches(
         coef, bias = np.zeros((1, count, n)), np.zeros((1, count))
         steps, no_seed = np.zeros((1, count), np.intp), np.zeros((count, n), np.float32)
         problems = distances, 0, np.array([0, *ends]), table.weights[rows], local
-        path = np.array([C], np.float64), no_seed, 0.0, limits
+        path = np.array([C], np.float64), no_seed, 0.0, stop
         work = path_workspace(2 * largest)
         solve_paths(*problems, kernel.rate, kernel.shift, *path, *work, coef, bias, steps)
         own = (np.concatenate([coef[0, k, :size], coef[0, 0, spans[k + 1]]]) for k in range(count))

@@ -7,7 +7,7 @@ on C, and the coefficients to start from.
 import numpy as np
 
 from speakerid.svm.jit import inner, native
-from speakerid.svm.smo.budget import Limits
+from speakerid.svm.smo.budget import StopRule
 from speakerid.svm.smo.kernel import KernelRows, aligned
 from speakerid.svm.smo.solver import COEF, GRADIENT, HIGH, LOW, Workspace, move_to, solve, workspace
 from speakerid.svm.table import Indices, Reals
@@ -34,7 +34,7 @@ def solve_paths(
     costs: Reals,
     seed: Floats,
     seed_C: float,
-    limits: Limits,
+    stop: StopRule,
     work: Workspace,
     K: Floats,
     state: Reals,
@@ -65,14 +65,14 @@ def solve_paths(
                 for k in range(n):
                     work.active[k] = k
                 move_to(rows, state, state[START], n, work)
-                offset, steps[cell, pair] = solve(rows, state, limits, work)
+                offset, steps[cell, pair] = solve(rows, state, stop, work)
             bias[cell, pair] = offset
             first, second = coef[cell, b - 1][starts[a] :], coef[cell, a][starts[b] :]
             for k in range(size):
                 first[k] = state[COEF, k]
             for k in range(n - size):
                 second[k] = state[COEF, size + k]
-        if limits.cancelled[0]:
+        if stop.cancelled[0]:
             break
 
 
