@@ -7,7 +7,6 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 from speakerid.audio.blocks import convert
 from speakerid.audio.clock import TOLERANCE, keep_time
 from speakerid.audio.files import Clip
-from speakerid.audio.tracks import RUN_UP, Track, chosen
+from speakerid.audio.tracks import RUN_UP, Track, chosen, version
 from speakerid.errors import AudioError
 from speakerid.units import RATE, Floats
 
@@ -42,7 +41,9 @@ _kept = threading.local()
 def decode_span(clip: Clip, data: bytes | BinaryIO | None) -> Iterator[Floats]:
     """A clip as 16 kHz mono blocks; `data` stands in for its file. What is missing is logged."""
     start, end = clip.start or 0.0, clip.end or math.inf
-    key = _identity(clip) if start > _FAR and data is None else None
+    key = None
+    if start > _FAR and data is None:  # A forked child would share the read position.
+        key = os.getpid(), clip.path, clip.track, version(clip.path)
     kept_key, track = vars(_kept).pop("file", (None, None))
     if key is None or key != kept_key:
         track = Track(clip.path, data, clip.track)
@@ -126,23 +127,6 @@ def _losses(clip: Clip, track: Track, cutter: _Cutter) -> Iterator[str]:
         yield f"is cut short or damaged: nothing after {cutter.time:.1f} s can be read."
     elif clip.end and clip.end > cutter.time + _SLACK:
         yield f"ends at {cutter.time:.1f} s, so the span up to {clip.end:g} s is cut there."
-
-
-def _identity(clip: Clip) -> tuple[object, ...] | None:
-    """The key of a kept file. It has the process id, as a fork shares the read position."""
-    try:
-        status = Path(clip.path).stat()
-    except (OSError, ValueError):
-        return None
-    return (
-        os.getpid(),
-        clip.track,
-        clip.path,
-        status.st_dev,
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-    )
 
 
 def _form(piece: av.AudioFrame | float) -> tuple[int, str, av.AudioLayout] | None:

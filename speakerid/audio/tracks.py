@@ -1,7 +1,9 @@
 """One sound track of an open file: choosing it, seeking in it and decoding its frames."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
@@ -55,6 +57,7 @@ class Track:
             raise AudioError(_UNDECODABLE)
         self.channels = self.stream.codec_context.layout.nb_channels
         self._format = self.container.format.name.partition(",")[0]
+        self._discontinuous = self.container.format.flags & Flags.ts_discont.value
         self.origin = (self.container.start_time or 0) / av.time_base
         self.seconds = max(self.container.duration or 0, 0) / av.time_base or None
         self.undecoded, self.position, self._broke_off = 0.0, 0, False
@@ -148,23 +151,50 @@ class Track:
     def _next_header(self) -> int | None:
         return find_bytes(*self._source, _HEADERS[self._format], self.position)
 
+    def is_joined(self) -> bool:
+        """Whether this is several files end to end, each with times from zero. It reads all."""
+        packets = self.container.demux(self.stream)
+        if self._discontinuous:
+            stamps = (packet.pts for packet in packets if packet.pts)
+            return any(earlier > later for earlier, later in pairwise(stamps))
+        self.position = next(packets).pos or 0
+        return self._next_header() is not None
+
     def _prepare_seeking(self) -> bool:
         """Set `origin` as a reading from the start has it, and say if timestamps never repeat."""
         first = next(self.frames(), None)
         if first and first.time is not None and abs(first.time - self.origin) <= TOLERANCE:
             self.origin = first.time
-        # Files can be joined end to end, each part with times from zero.
-        if not self.container.format.flags & Flags.ts_discont.value:
-            is_film = self.seconds and self._format == "matroska" and self.container.streams.video
-            return bool(is_film) or self._format not in _HEADERS or self._next_header() is None
-        stamps = (packet.pts for packet in self.container.demux(self.stream) if packet.pts)
-        return all(earlier <= later for earlier, later in pairwise(stamps))
+        is_film = self._format == "matroska" and self.seconds and self.container.streams.video
+        if not self._discontinuous and (is_film or self._format not in _HEADERS):
+            return True
+        path, data = self._source
+        return not (
+            _is_joined(path, self.number, version(path)) if data is None else self.is_joined()
+        )
 
     def _seconds_in(self, packet: Any) -> float:
         """A parser hands on a whole damaged stretch as one packet, so its size counts too."""
         stated = float((packet.duration or 0) * (self.stream.time_base or 0))
         rate = self.stream.codec_context.bit_rate
         return max(stated, 8 * packet.size / rate if rate else 0)
+
+
+def version(path: str) -> tuple[int, ...] | None:
+    """Numbers that differ once a file has changed; None if there is no file."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(1024)
+def _is_joined(path: str, number: int, _version: object) -> bool:
+    """Remembered, or a list that takes its spans from files in turn would read all for each."""
+    track = Track(path, None, number)
+    with track.container:
+        return track.is_joined()
 
 
 def chosen(kind: str, number: int, count: int) -> int:

@@ -209,7 +209,7 @@ def test_late_spans_share_one_opening_and_decode_little_until_the_file_changes(
     monkeypatch.setattr(decoder, "_samples", lambda f: decoded.append(f.samples) or samples(f))
     for start in (31, 34, 32):
         assert read(Clip(path, start, start + 1)).any()
-    assert len(opened) == 1
+    assert len(opened) == 2  # Once to read, and once to see if it is several files joined.
     assert sum(decoded) < 9 * 16_000
     encode(path, 0 * speech, "flac")
     assert not read(Clip(path, 31, 32)).any()
