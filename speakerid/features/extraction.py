@@ -228,7 +228,7 @@ def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
     for number, window in enumerate(_windows(front_end, blocks, WINDOW)):
         steps += window.size
         if number % stride == 0:
-            kept.append(Steps(*map(np.copy, window)))  # A view would keep its whole batch.
+            kept.append(Steps.join([window]))  # A copy: a view would keep its whole batch.
         if len(kept) > MOST_WINDOWS:
             kept, stride = kept[::2], 2 * stride
     embeddings = embed_windows(front_end, kept) if kept else []
