@@ -29,6 +29,8 @@ class FrontEnd(Protocol):
 
     live_offset: float
     """Log odds added in a live stream, trading the delay to a name against false accepts."""
+    live_hold: float
+    """Log odds granted to a named turn against a stranger, where short windows are unsteady."""
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         """Start from a model's stored settings (none for a new model) and the user's encoder."""

@@ -47,9 +47,9 @@ class _Scored:
         self.odds: dict[int | None, float] = {None: STRANGER}
         self.odds.update(zip(ranking.labels[0].tolist(), ranking.odds[0].tolist(), strict=True))
 
-    def lead_of(self, turn: "_Scored") -> float:
+    def lead_of(self, turn: "_Scored", hold: float) -> float:
         """How far the turn's likeliest speaker is ahead of everyone else in this window."""
-        others = dict(self.odds)
+        others = self.odds | {None: STRANGER - hold * bool(turn.verdict)}
         own = others.pop(max(turn.odds, key=turn.odds.__getitem__), -float("inf"))
         return max(own - max(others.values()), -LOUDEST)
 
@@ -99,7 +99,7 @@ class Tracker:
         recent, lead = None, 0.0
         if self._turn and len(self._steps) > RECENT:
             recent = self._score(scorer, RECENT)
-            lead = recent.lead_of(self._turn)
+            lead = recent.lead_of(self._turn, self._front_end.live_hold)
             self._test_for_change(lead, new)
         if self._turn is None or self._outgrown(self._turn):
             self._turn, self._grown = self._score(scorer, len(self._steps)), 0
