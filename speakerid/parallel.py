@@ -123,12 +123,15 @@ def attempt_all(
 class Stages:
     """Work in which each stage takes the result of the one before. An ``AudioError`` ends a job.
 
+    ``last`` takes the results of several jobs at once, and gives one for each.
     A forked worker does one stage for a whole chunk of jobs before the next. That stage's code and
     weights then stay in the processor's cache, which saves a quarter of a short clip's time.
     """
 
-    def __init__(self, *stages: Callable[[Any], Any]) -> None:
-        self._stages = stages
+    def __init__(
+        self, *stages: Callable[[Any], Any], last: Callable[[list[Any]], list[Any]] = list
+    ) -> None:
+        self._stages, self._last = stages, last
 
     def __call__(self, job: Any) -> Any:
         """The last stage's result, or the error."""
@@ -139,7 +142,8 @@ class Stages:
         """The same for several jobs."""
         for stage in self._stages:
             jobs = [job if isinstance(job, AudioError) else attempt(stage, job) for job in jobs]
-        return jobs
+        results = iter(self._last([job for job in jobs if not isinstance(job, AudioError)]))
+        return [job if isinstance(job, AudioError) else next(results) for job in jobs]
 
 
 def _at_least(count: int, jobs: Iterable[Job]) -> tuple[Iterator[Job], bool]:

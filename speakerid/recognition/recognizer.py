@@ -236,7 +236,7 @@ class Recognizer:
         identify = Stages(
             lambda audio: open_clip(to_source(audio, rate)),
             partial(embed_opened, front_end),
-            partial(judge_embedded, scorer, closed_set, None),
+            last=partial(judge_embedded, scorer, closed_set, None),
         )
         pieces = find_audio(os.fspath(clips)) if isinstance(clips, str | os.PathLike) else clips
         for result in workers(identify, pieces):

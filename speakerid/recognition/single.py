@@ -43,7 +43,7 @@ def judge_clip(
     front_end: FrontEnd, scorer: Scorer, source: Source, closed_set: bool, only: int | None
 ) -> Verdict:
     """The verdict on all of a clip's speech. A batch takes its three stages apart."""
-    return judge_embedded(scorer, closed_set, only, embed_opened(front_end, open_clip(source)))
+    return judge_embedded(scorer, closed_set, only, [embed_opened(front_end, open_clip(source))])[0]
 
 
 def open_clip(source: Source) -> tuple[Source, Iterable[Floats]]:
@@ -62,13 +62,15 @@ def embed_opened(
 
 
 def judge_embedded(
-    scorer: Scorer, closed_set: bool, only: int | None, embedded: tuple[Embedding, bool]
-) -> Verdict:
-    """The verdict, which says what to use instead if there are several voices."""
-    embedding, several = embedded
-    (verdict,) = scorer.judge([embedding], closed_set, only)
+    scorer: Scorer, closed_set: bool, only: int | None, embedded: list[tuple[Embedding, bool]]
+) -> list[Verdict]:
+    """Each clip's verdict, which says what to use instead if there are several voices."""
+    verdicts = scorer.judge([embedding for embedding, _ in embedded], closed_set, only)
     message = _TO_IDENTIFY if only is None else _TO_VERIFY
-    return replace(verdict, several_voices=True, message=message) if several else verdict
+    return [
+        replace(verdict, several_voices=True, message=message) if several else verdict
+        for verdict, (_, several) in zip(verdicts, embedded, strict=True)
+    ]
 
 
 def read_recording(front_end: FrontEnd, force: bool, source: Source) -> Recording | WrongVoiceError:

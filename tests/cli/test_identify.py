@@ -27,6 +27,17 @@ def test_a_folder_gives_a_line_for_each_file_in_order(cli, voices):
         assert line["candidates"][0]["score"] == line["score"]
 
 
+def test_a_batch_on_forked_workers_gives_each_file_its_own_verdict(cli, voices, tmp_path):
+    (tmp_path / "bad.wav").write_text("not audio")
+    soundfile.write(tmp_path / "silent.wav", np.zeros(16_000), 16_000)
+    files = [voices / "who.wav", "bad.wav", voices / "stranger.wav", "silent.wav"]
+    files.append(voices / "test/ben/1.wav")
+    few, many = (records(cli("identify", *files * n, "--json", code=2)) for n in (1, 14))
+    for line, alone in zip(many, few * 14, strict=True):
+        assert (line["status"], line["speaker"]) == (alone["status"], alone["speaker"])
+        assert line["score"] == pytest.approx(alone["score"], abs=2e-4)
+
+
 def test_a_closed_set_names_even_a_stranger(cli, voices):
     (line,) = records(cli("identify", voices / "stranger.wav", "--json", "--closed-set"))
     assert line["speaker"] in ("ada", "ben") and line["score"] < 0.5
