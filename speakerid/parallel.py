@@ -52,7 +52,8 @@ def thread_map(
 ) -> Iterator[Result]:
     """A ``Map`` on threads, one a core by default. A single job runs on the caller's thread."""
     jobs, several = _at_least(2, jobs)
-    if several and (threads := threads or thread_count()) > 1:
+    threads = (threads or thread_count()) if several else 1
+    if threads > 1:
         yield from pool_map(ThreadPoolExecutor(threads), work, jobs, threads)
     else:
         yield from map(work, jobs)

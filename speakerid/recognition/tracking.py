@@ -62,6 +62,8 @@ class Tracker:
         self._scorer: Scorer | None = None
         self._steps: deque[Steps] = deque(maxlen=LONGEST)
         self._quiet = PAUSE
+        self._waited: int
+        self._hop: int
         self._forget()
 
     def push(self, speech: Steps, scorer: Scorer | None) -> Verdict:

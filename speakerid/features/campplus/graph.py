@@ -47,8 +47,8 @@ def convolutions(content: bytes) -> list[ConvNode]:
         elif node.op_type == "BatchNormalization":
             gamma, beta, mean, variance = (array(name) for name in node.input[1:])
             epsilon = next((one.f for one in node.attribute if one.name == "epsilon"), 1e-5)
-            scale = gamma / np.sqrt(variance + epsilon)
-            shift = beta - mean * scale
+            scale = np.asarray(gamma / np.sqrt(variance + epsilon), np.float32)
+            shift = np.asarray(beta - mean * scale, np.float32)
             if node.input[0] == output and readers[output] == 1:
                 last = found.pop()
                 weights = (last.weights.T * scale).T

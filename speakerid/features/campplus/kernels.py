@@ -60,7 +60,7 @@ def _quantise(f: Routine, op: Any, processor: Processor) -> None:
             (start + offset).store(f.constant(ir.VectorType(I16, 16), 0))
 
     def read(row: Value, column: Value, normalised: bool) -> Value:
-        x = (op.source + row * op.source_row + column * 4).load(floats)
+        x: Value = (op.source + row * op.source_row + column * 4).load(floats)
         if not normalised:
             return x
         scale, shift = ((start + column * 4).load(floats) for start in (op.scale, op.shift))

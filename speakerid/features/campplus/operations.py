@@ -107,7 +107,7 @@ class Pool(NamedTuple):
     row: int
 
 
-OPERATIONS = (Quantise, Convolve, Pool)
+OPERATIONS: tuple[type[Quantise | Convolve | Pool], ...] = (Quantise, Convolve, Pool)
 RECORD = 1 + max(len(kind._fields) for kind in OPERATIONS)
 """64-bit words of an operation in a program: its place in ``OPERATIONS``, then its fields."""
 ADDRESSES = {"source", "target", "unit", "weights", "scale", "shift", "bias", "mask", "residual"}
