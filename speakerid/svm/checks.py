@@ -50,7 +50,7 @@ def whole_number(name: str, value: Any, least: int = 1) -> None:
         raise InputError(f"{name} is {value!r}: give a whole number from {least} up.")
 
 
-def random_generator(seed: Any) -> np.random.RandomState:
+def random_generator(seed: Any) -> "np.random.RandomState":
     """scikit-learn's ``random_state``: a generator, a seed, or None for NumPy's global state."""
     if isinstance(seed, np.random.RandomState):
         return seed
