@@ -49,7 +49,7 @@ def speakers(count: int) -> Rows:
     system, groups = Ours("mfcc"), teams_of(10, list(librispeech("enroll")))[:count]
     names = [name for group in groups for name in group]
     enrolled = for_each_clip(system.recording, librispeech("enroll"), names)
-    heard = [for_each_clip(system.embed, librispeech(part), names) for part in PARTS]
+    embedded = [for_each_clip(system.embed, librispeech(part), names) for part in PARTS]
     teams = [system.recognizer({name: enrolled[name] for name in group}) for group in groups]
 
     def accuracy(clips) -> str:
@@ -66,7 +66,7 @@ def speakers(count: int) -> Rows:
         for tuner in TUNERS:
             for team in teams:
                 team.train(tuner=tuner, svm=svm, coding=coding)
-            row[tuner] = " / ".join(map(accuracy, heard))
+            row[tuner] = " / ".join(map(accuracy, embedded))
         yield row
 
 

@@ -69,8 +69,8 @@ def voices() -> Task:
     system, later = Ours("mfcc"), librispeech("other-chapter")
     names = list(later)[:10]
     model = system.recognizer(for_each_clip(system.recording, librispeech("enroll"), names)).model
-    heard = for_each_clip(system.embed, later, names)
-    tested = [(v.vector, name) for name in names for v in heard[name] if v.vector is not None]
+    embedded = for_each_clip(system.embed, later, names)
+    tested = [(v.vector, name) for name in names for v in embedded[name] if v.vector is not None]
     return Task(
         tables.LabelledRows(np.concatenate(model.rows, dtype=float), np.repeat(model.names, ROWS)),
         tables.LabelledRows(*map(np.array, zip(*tested, strict=True))),

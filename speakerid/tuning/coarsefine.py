@@ -20,7 +20,7 @@ _CLIMB_ROWS = 3000  # on larger samples the windows seldom move, and cost as muc
 _GROWTH = 3  # from one sample to the next, and from the last to all rows
 # The local kernel's C, and its gamma times the squared distance to a row's tenth neighbour.
 _PROBE_C, _PROBE_WIDTH, _NEIGHBOUR = 8.0, 1.4, 10
-_CLEAR_GAIN = 0.005
+_CLEAR_GAIN, _SMALL_ERROR = 0.005, 0.01
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,7 +33,7 @@ class CoarseToFine(Tuner):
 
     With ``move`` and ``sample``, a large table's cells are narrowed down on ever larger samples of
     its rows, as far as the thirds. Only the finalists are scored on all rows and recorded, unless
-    a local kernel beats them there: then the whole walk is taken on all rows.
+    these show what the samples did not: then the whole walk is taken on all rows.
     """
 
     C_range: Range = lattice.C_RANGE
@@ -57,15 +57,19 @@ class CoarseToFine(Tuner):
             windows.append((fine * round(third / fine), 1))
             third /= 3
         # Steps finer than the thirds would only follow a sample's noise.
-        finalists = self._narrow(score, cells, windows or [(fine, reach)])
-        if finalists is None or self._misled(score, finalists):
+        last_sample = self._narrow(score, cells, windows or [(fine, reach)])
+        if last_sample is None or self._misled(score, last_sample):
             score(cells)
             for window in [*windows, (fine, reach)]:
                 self._climb(score, score.best, *window)
 
-    def _misled(self, score: Objective, finalists: Reals) -> bool:
-        """Whether on all rows a local kernel finds structure that was too fine for the samples."""
+    def _misled(self, score: Objective, last_sample: Objective) -> bool:
+        """Score the finalists on all rows. True if these show structure that the samples lacked."""
+        finalists = last_sample.contenders()
         sampled = score(finalists).max()
+        # Once the structure is in view, the error falls no faster than 1 / sqrt(rows).
+        if _SMALL_ERROR < 1 - sampled < (1 - last_sample.best_score) / _GROWTH**0.5:
+            return True
         first = replace(score.tables[0], splits=score.tables[0].splits[:1])
         local = _PROBE_C, _PROBE_WIDTH / max(_neighbour_distance(first), 1e-30)
         probe = np.clip(local, *np.transpose([self.C_range, self.gamma_range]))
@@ -81,25 +85,25 @@ class CoarseToFine(Tuner):
 
     def _narrow(
         self, score: Objective, cells: Reals, windows: list[tuple[float, int]]
-    ) -> Reals | None:
-        """The cells worth scoring on all rows, if ever larger samples of the table can tell."""
-        finalists, climbed = None, False
+    ) -> Objective | None:
+        """Narrow the cells down on ever larger samples. The last one's record, if they can tell."""
+        last, climbed = None, False
         strides = _strides(score.tables) if self.move and self.sample else []
         for stride in strides:
             # Structure that only the last sample shows is still coming into view.
-            if finalists is None and stride == _GROWTH < strides[0]:
+            if last is None and stride == _GROWTH < strides[0]:
                 break
             rough = score.rough([t.thinned(stride, max(stride // 4, 1)) for t in score.tables])
             rough(cells)
-            if finalists is None and not rough.beats_guessing():
+            if last is None and not rough.beats_guessing():
                 continue
             cheap = len(rough.tables[0].splits[0].train) <= _CLIMB_ROWS
-            if (cheap and finalists is not None) or (stride == _GROWTH and not climbed):
+            if (cheap and last is not None) or (stride == _GROWTH and not climbed):
                 climbed = True
                 for window in windows:
                     self._climb(rough, rough.contenders()[0], *window)
-            cells = finalists = rough.contenders()
-        return finalists
+            cells, last = rough.contenders(), rough
+        return last
 
     def _climb(self, score: Objective, start: ArrayLike, step: float, reach: int) -> None:
         """Score a window around a cell. It follows a gain on its edge, but not a tie."""

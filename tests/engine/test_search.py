@@ -153,10 +153,15 @@ def test_on_a_large_table_the_default_search_predicts_as_well_as_the_grid(data):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("parity beside an easy class", 0.87), ("thin shells", 0.92)]
+    ("name", "least"),
+    [
+        ("parity beside an easy class", 0.87),
+        ("thin shells", 0.92),
+        ("parity that decides a close case", 0.98),
+    ],
 )
 def test_structure_that_no_sample_shows_is_found_on_all_rows(name, least):
-    """The wide grid scores 0.89 and 0.93 here, and the samples' choice 0.75."""
+    """The wide grid scores 0.89, 0.93 and 1, and the samples' choice 0.75, 0.75 and 0.95."""
     task = tuning_tables.load(None, name)
     assert CoarseToFineSearch(SVC()).fit(task.X, task.y).score(task.X_test, task.y_test) > least
 
