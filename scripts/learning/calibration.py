@@ -44,7 +44,7 @@ class Costs:
     squared: float
 
 
-RECIPES = {"mfcc": (72, Costs(1.5, 150)), "neural": (32, Costs(0.8, 30))}
+RECIPES = {"mfcc": (72, Costs(1.0, 100)), "neural": (32, Costs(0.8, 30))}
 """The number of shared channels, and the costs."""
 
 

@@ -62,7 +62,7 @@ def scenes(
     for number, (name, one) in enumerate(channels):
         clean = plain[name].only(one.names)
         yield Scene(f"shared {number}", 5 * share, one.enroll, one.test)
-        yield Scene(f"odd {number}", share, clean.enroll, one.test, one.enroll)
+        yield Scene(f"odd {number}", 2 * share, clean.enroll, one.test, one.enroll)
         yield Scene(f"changed {number}", share, clean.enroll, one.test)
         if number % 2:
             half = {n: len(clean.enroll[n]) // 2 for n in one.names}

@@ -25,9 +25,9 @@ from speakerid.recognition.speaker import Speaker
 from speakerid.units import Floats
 
 CALIBRATIONS = {
-    "mfcc": Weights("mfcc-2", "cabbfe60dabff13bac6f10ea6b81e3e424f46b848cf46c56fcd3b327a5ee087b"),
+    "mfcc": Weights("mfcc-2", "731dbcb8cd157c46dca99fd42da14c05d02582b21727d30c5d78c90f99e5d809"),
     "neural": Weights(
-        "neural-2", "83e40e60c67765c343674dbcc0dcefa0e5703c48f67d5c46ecb0c8142d1ae7dc"
+        "neural-2", "2995ebb0242c0d0b96d060f0351954509bf6d43c10a09453fa5d7285cb7136ab"
     ),
 }
 """The calibration of a new model, for each front end."""

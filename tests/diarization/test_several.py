@@ -6,8 +6,8 @@ import pytest
 from scripts.learning.conversations import converse
 from speakerid import Recognizer
 from speakerid.diarization import several
+from speakerid.errors import WrongVoiceError
 from speakerid.evaluation.channels import band_pass
-from speakerid.recognition.voice_check import WrongVoiceError
 from speakerid.units import RATE
 
 HOST, GUEST = "1272", "1462"
