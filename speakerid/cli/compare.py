@@ -45,7 +45,9 @@ _HEADINGS = (
 )
 
 
-def _several(name: str, choices: Sequence[str], default: Sequence[str], text: str) -> Any:
+def _several(
+    name: str, choices: Sequence[str], default: Sequence[str], text: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(
         f"--{name}",
         f"{name}s",

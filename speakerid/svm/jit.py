@@ -36,4 +36,4 @@ def native(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A routine that is compiled into the native ones that call it, and cached with them."""
-    return cast(Function, register_jitable(error_model="numpy", **_LEAN)(function))
+    return register_jitable(error_model="numpy", **_LEAN)(function)
