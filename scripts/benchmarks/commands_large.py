@@ -22,7 +22,7 @@ from scripts.benchmarks.commands import (
     identify,
 )
 from scripts.benchmarks.harness import DATA, Report, in_turns, timed
-from speakerid import Clip, Recognizer
+from speakerid import Recognizer
 from speakerid.audio import read
 from speakerid.units import RATE
 
@@ -32,7 +32,7 @@ SECONDS = 10
 
 def write_team(folder: Path, size: int, sources: list[Path]) -> Path:
     speech = (
-        soxr.resample(read(Clip(str(source), end=SECONDS)), RATE * speed, RATE)
+        soxr.resample(read(source, SECONDS), RATE * speed, RATE)
         for speed, source in product(SPEEDS, sources)
     )
     # A short clip at a slightly other speed is refused as a copy of itself.

@@ -117,6 +117,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = options.parse_args(argv)
     report = Report("Everyday work", args.json)
     sizes = {"Small": (4, 3)} | ({} if args.quick else {"Large": (90, 540)})
+    Recognizer(encoder=ENCODER)  # Compiles the encoder, if that has not been done.
     with tempfile.TemporaryDirectory() as scratch:
         given = [inputs(Path(scratch, title), *size) for title, size in sizes.items()]
         for kind in (commands, calls):
