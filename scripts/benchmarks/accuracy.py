@@ -1,7 +1,7 @@
 """Who is named, rightly and wrongly, on speakers, rooms and noises that nothing was fitted to."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -190,10 +190,17 @@ def enrolment(bench: Bench) -> Rows:
     if not isinstance(system := bench.system, Ours):
         return
 
-    def refused(enroll: Clips, offered: Mapping[str, Sequence[Recording]], case: str) -> np.ndarray:
+    @cache
+    def checks(name: str) -> list[tuple[Sequence[str], VoiceCheck]]:
+        enrolled = bench[name]
+        return [
+            (names, VoiceCheck(system.recognizer(enrolled.only(names).enroll).model))
+            for names in protocols.teams_of(10, enrolled.names)
+        ]
+
+    def refused(enrolled: str, offered: Mapping[str, Sequence[Recording]], case: str) -> np.ndarray:
         singly, together = [], []
-        for names in protocols.teams_of(10, sorted(enroll)):
-            check = VoiceCheck(system.recognizer({name: enroll[name] for name in names}).model)
+        for names, check in checks(enrolled):
             for at, (voice, clips) in enumerate(offered.items()):
                 spoken = [one for one in clips if one.speech_seconds >= LEAST_SPEECH]
                 name = {"own": voice, "other": names[at % 10]}.get(case, "new name")
@@ -202,12 +209,12 @@ def enrolment(bench: Bench) -> Rows:
                     together.append(len(check.refusals(name, spoken)) / len(spoken))
         return np.array([np.mean(singly), np.mean(together)])
 
-    clean = bench["same chapter"].enroll
+    clean = "same chapter"
     groups = {
         "another chapter": [(clean, "other chapters")],
         "another room": [(clean, "room")],
         "another line": [(clean, name) for name in ("telephone band", *protocols.BAD_LINES)],
-        "voices/": [(bench[name].enroll, name) for name in ("adults", "children", "web")],
+        "voices/": [(name, name) for name in ("adults", "children", "web")],
     }
     cases = {
         "own": "A member's own audio",
@@ -217,7 +224,7 @@ def enrolment(bench: Bench) -> Rows:
     }
     for case, title in cases.items():
         for group, sets in groups.items():
-            shares = [refused(enroll, bench.to_enrol(name), case) for enroll, name in sets]
+            shares = [refused(first, bench.to_enrol(name), case) for first, name in sets]
             yield f"{title}: {group}", pair(*np.mean(shares, axis=0))
 
 

@@ -25,9 +25,9 @@ from speakerid.recognition.speaker import Speaker
 from speakerid.units import Floats
 
 CALIBRATIONS = {
-    "mfcc": Weights("mfcc-2", "731dbcb8cd157c46dca99fd42da14c05d02582b21727d30c5d78c90f99e5d809"),
+    "mfcc": Weights("mfcc-2", "2f35b52090b79aa2292027c1c5824db67d1713e5d221329ae4a2ab0f3e2584ab"),
     "neural": Weights(
-        "neural-2", "2995ebb0242c0d0b96d060f0351954509bf6d43c10a09453fa5d7285cb7136ab"
+        "neural-2", "75c003941458ebf775094f49ff4f6ad98221962e05e712af6704d066dfdbc84a"
     ),
 }
 """The calibration of a new model, for each front end."""
@@ -110,8 +110,12 @@ class Calibrator:
         vectors = np.array([one.vector for one in embeddings])
         self._require_width(vectors.shape[1], sessions.centroid.shape[1])
         vectors = self.calibration.project(vectors)
-        cosines = (vectors @ sessions.centroid.T)[:, rows]
-        similarity, nearest = cosines.max(axis=2), rows[np.arange(len(rows)), cosines.argmax(2)]
+        cosines, each = vectors @ sessions.centroid.T, np.arange(len(vectors))[:, None]
+        nearest = _highest(cosines, rows)
+        similarity = cosines[each, nearest]
+        # The team as heard in the best match's channel. Each member's own nearest session would be
+        # the highest of several by chance, and a second room would raise the first one's threshold.
+        peers = _highest(sessions.centroid[cosines.argmax(axis=1)] @ sessions.centroid.T, rows)
         test = np.array([[min(e.speech_seconds, LONGEST_TEST) ** -0.5] for e in embeddings], "f4")
         enrolment = np.minimum(sessions.seconds[nearest], LONGEST_ENROLMENT) ** -0.5
         windows = sessions.window_seconds[nearest] ** -0.5
@@ -121,7 +125,8 @@ class Calibrator:
         shared, mismatch = np.minimum(heard, enrolled), np.abs(heard - enrolled)
         size = len(rows)
         trust = (size - 1) / (size + 1)  # What the other members show counts less if they are few.
-        others = (similarity.sum(axis=1, keepdims=True) - similarity) / max(size - 1, 1)
+        others = cosines[each, peers]
+        others = trust * (others.sum(axis=1, keepdims=True) - others) / max(size - 1, 1)
         terms = {
             "bias": 1.0,
             "similarity": similarity,
@@ -135,16 +140,16 @@ class Calibrator:
             "within_speaker": sessions.within[nearest],
             "log_team_size": math.log(size),
             "trust": trust,
-            "other_members": trust * others,
-            "similarity_if_others_alike": similarity * trust * others,
-            "between_speakers": trust * _mean_cosines(sessions.centroid, nearest),
+            "other_members": others,
+            "similarity_if_others_alike": similarity * others,
+            "between_speakers": trust * _mean_cosines(sessions.centroid, peers),
             "shared_narrow_band": shared[0],
             "band_mismatch": mismatch[0],
             "shared_noise": shared[1],
             "noise_mismatch": mismatch[1],
         }
         if self.calibration.cohort is not None:
-            terms["cohort"] = np.take_along_axis(vectors @ self._cohort_means.T, nearest, axis=1)
+            terms["cohort"] = (vectors @ self._cohort_means.T)[each, nearest]
         return terms
 
     @cached_property
@@ -180,6 +185,11 @@ class Calibrator:
 
 def _faults(acoustics: Floats) -> Floats:
     return np.stack([narrowness(acoustics), noisiness(acoustics)])
+
+
+def _highest(cosines: Floats, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For each row of cosines with all sessions, each speaker's session with the highest."""
+    return np.asarray(rows[np.arange(len(rows)), cosines[:, rows].argmax(axis=2)])
 
 
 def _mean_cosines(centroids: Floats, chosen: NDArray[np.intp]) -> Floats:
