@@ -27,7 +27,7 @@ class FrontEnd(Protocol):
     One instance serves many threads, and can be pickled to serve other processes.
     """
 
-    live_offset: float
+    live_leniency: float
     """Log odds added in a live stream, trading the delay to a name against false accepts."""
     live_hold: float
     """Log odds granted to a named turn against a stranger, where short windows are unsteady."""

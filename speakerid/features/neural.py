@@ -42,7 +42,7 @@ class NeuralFrontEnd:
     are sherpa-onnx's, as in every model of format 1, whoever made its encoder.
     """
 
-    live_offset, live_hold = -0.75, 0.0
+    live_leniency, live_hold = -0.75, 0.0
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         if settings and not {"encoder", "sha256"} <= settings.keys():

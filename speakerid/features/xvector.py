@@ -36,7 +36,7 @@ _MEAN = np.full(_POINTS, 1 / _POINTS, np.float32)
 class MfccFrontEnd:
     """Embeddings from 13 MFCCs a frame."""
 
-    live_offset, live_hold = 0.0, 1.0
+    live_leniency, live_hold = 0.0, 1.0
 
     def __init__(self, settings: Mapping[str, str], encoder: str | None) -> None:
         if encoder is not None:

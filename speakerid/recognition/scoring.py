@@ -48,19 +48,19 @@ class Scorer:
         self._size = min(shortlist, len(model.speakers))
 
     def rank(
-        self, embeddings: Sequence[Embedding], also: int | None = None, offset: float = 0.0
+        self, embeddings: Sequence[Embedding], also: int | None = None, leniency: float = 0.0
     ) -> Ranking:
         """The shortlist, which always holds the speaker ``also``, by each one's worst SVM margin.
 
         Only a candidate who beats all the others can be named, so a cycle names nobody. No
-        candidate's log odds exceed those of the one before. ``offset`` is added to the log odds.
+        candidate's log odds exceed those of the one before. ``leniency`` is added to the log odds.
         """
         model, each = self.model, np.arange(len(embeddings))[:, None]
         if not embeddings:
             return Ranking(np.empty((0, self._size), np.intp), np.empty((0, self._size), "f4"))
         terms = self._calibrator.terms(embeddings)
         odds = log_odds(self._calibrator.calibration.weights, terms)
-        odds -= np.float32(model.offset - offset)
+        odds -= np.float32(model.offset - leniency)
         labels = np.argsort(-terms["similarity"], axis=1)[:, : self._size]
         if model.machines is None or model.tuning is None:
             return Ranking(labels, odds)

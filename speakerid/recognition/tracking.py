@@ -42,7 +42,8 @@ class _Scored:
     """A window's verdict, and the log odds of each candidate and of a stranger, who is None."""
 
     def __init__(self, front_end: FrontEnd, scorer: Scorer, window: Steps) -> None:
-        ranking = scorer.rank(embed_windows(front_end, [window]), offset=front_end.live_offset)
+        embeddings = embed_windows(front_end, [window])
+        ranking = scorer.rank(embeddings, leniency=front_end.live_leniency)
         (self.verdict,) = scorer.verdicts(ranking, [window.size / STEPS_PER_SECOND], False)
         self.odds: dict[int | None, float] = {None: STRANGER}
         self.odds.update(zip(ranking.labels[0].tolist(), ranking.odds[0].tolist(), strict=True))
