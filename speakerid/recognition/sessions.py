@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from speakerid.features.extraction import WINDOW, unit
+from speakerid.features.extraction import WINDOW, Recording, unit
 from speakerid.recognition.speaker import Speaker, window_seconds
 from speakerid.units import STEPS_PER_SECOND, Floats
 
-_SHORTEST_WINDOW = 1.5
-"""Seconds. Windows that overlap, as those of model format 1 do, are worth no more than such."""
+_WINDOW_SECONDS = WINDOW / STEPS_PER_SECOND
 
 
 class Sessions(NamedTuple):
@@ -48,16 +47,25 @@ def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: floa
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
     means = shares @ project(speaker.embeddings)
-    clips = sum(len(one.fingerprints) for one in recordings)
-    windows = np.minimum(1 / np.vecdot(shares, shares), clips + totals / _SHORTEST_WINDOW)
+    windows = 1 / (np.square(shares) @ np.repeat([*map(_overlap, recordings)], counts))
     # A window's cosine with itself says nothing, so the usual value takes its place.
     within = np.vecdot(means, means) - (1 - usual) / windows
     known = shares * acoustics.any(axis=1)
     known /= known.sum(axis=1)[:, None] + 1e-12
-    length = np.minimum(totals / windows, WINDOW / STEPS_PER_SECOND)
+    length = np.minimum(totals / windows, _WINDOW_SECONDS)
     rows = Sessions(means, totals, within, length, known @ acoustics)
     if len(totals) == 1:
         return rows
     together = Sessions(*(totals @ column / totals.sum() for column in rows))
     together = together._replace(seconds=totals.sum())
     return Sessions(*(np.concatenate([[a], b]) for a, b in zip(together, rows, strict=True)))
+
+
+def _overlap(recording: Recording) -> float:
+    """How many windows hold each moment of speech. Only those of model format 1 overlap."""
+    if recording.acoustics.any():
+        return 1.0
+    # Sliding windows are worth half a window less in each clip than those laid end to end.
+    clips = len(recording.fingerprints)
+    apart = max(clips, recording.speech_seconds / _WINDOW_SECONDS - clips / 2)
+    return max(len(recording.embeddings) / apart, 1.0)
