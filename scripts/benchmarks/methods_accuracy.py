@@ -44,8 +44,11 @@ def tables(names: Sequence[str], splits: int) -> Rows:
     }
 
 
-def speakers(count: int) -> Rows:
-    """Closed-set accuracy, same chapter / other chapter, pooled over teams of ten."""
+def speakers(count: int, *, every: bool) -> Rows:
+    """Closed-set accuracy, same chapter / other chapter, pooled over teams of ten.
+
+    Every tuner runs with our own SVM; the other SVMs get only the default, unless ``every``.
+    """
     system, groups = Ours("mfcc"), teams_of(10, list(librispeech("enroll")))[:count]
     names = [name for group in groups for name in group]
     enrolled = for_each_clip(system.recording, librispeech("enroll"), names)
@@ -63,7 +66,7 @@ def speakers(count: int) -> Rows:
 
     for svm, coding in [*product(SOLVERS, ["ovo"]), *product(["lssvm"], CODES)]:
         row: dict[str, object] = {"SVM": svm, "Coding": coding}
-        for tuner in TUNERS:
+        for tuner in TUNERS if every or svm == "smo" else ["coarse-fine"]:
             for team in teams:
                 team.train(tuner=tuner, svm=svm, coding=coding)
             row[tuner] = " / ".join(map(accuracy, embedded))
@@ -89,7 +92,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.add_argument("--tables", action="store_true", help="only the five tables")
     options = arguments.parse_args(argv)
     report = Report("Accuracy of the tuners and SVMs", options.json)
-    parts = [] if options.tables else [speakers(1 if options.quick else 7), smoothing()]
+    teams = speakers(1 if options.quick else 7, every=options.full)
+    parts = [] if options.tables else [teams, smoothing()]
     if options.tables or options.full:
         parts.append(tables(list(SETS), 1 if options.quick else 5))
     for part in parts:

@@ -35,12 +35,11 @@ def svm_predict(tmp_path):
 
 
 def own_votes(model, vectors):
-    """The winner of the vote, from the SVMs' share of the margins that identification uses."""
+    """The winner of the vote, from the margins that identification uses."""
     vectors, votes = vectors.astype(np.float32), np.zeros((len(vectors), len(model.names)))
     for pair in combinations(range(len(model.names)), 2):
         labels = np.tile(pair, (len(vectors), 1))
-        leads = np.zeros(labels.shape)
-        margins = model.machines.margins(vectors, model.rows, model.tuning.gamma, labels, leads)
+        margins = model.machines.margins(vectors, model.rows, model.tuning.gamma, labels)
         votes[:, pair] += margins > 0
     return votes.argmax(axis=1).tolist()
 
