@@ -16,7 +16,7 @@ from speakerid.svm.smo.training import train_pairs
 from speakerid.svm.solver import Solver
 from speakerid.svm.table import Folds, Indices, Machine, Reals, TrainingSet
 
-_ROUGH_TOL = 0.2  # of the margin: it turns few predictions, and saves a fifth of the time
+_ROUGH_TOL = 0.1  # of the margin; from 0.2 on, a search begins to choose worse cells
 
 
 @dataclass(kw_only=True, eq=False)
