@@ -338,9 +338,8 @@ def speed(bench: Bench, report: Report, minutes: float, peer: bool) -> None:
     longer = run(*SPEAKERID, "diarize", long_file(bench, 10 * minutes), *options)
     for length, one in ((minutes, min(ours, key=lambda one: one.seconds)), (10 * minutes, longer)):
         voices = len({line.split()[7] for line in one.stdout.splitlines()})
-        report.figures(
-            {"Minutes": length, "Seconds": one.seconds, "MB": one.peak_megabytes, "Voices": voices}
-        )
+        cost = {"Seconds": one.seconds, "CPU seconds": one.cpu_seconds, "MB": one.peak_megabytes}
+        report.figures({"Minutes": length, **cost, "Voices": voices})
 
 
 PARTS = {

@@ -23,7 +23,7 @@ from speakerid.names import printable
 from speakerid.recognition.sources import start_of
 from speakerid.units import RATE, Floats
 
-Span = tuple[float, float, str | None]
+Bar = tuple[float, float, str | None]
 """A turn's start, end and label; None is a stranger."""
 
 MAX_COLUMNS = 2048
@@ -47,7 +47,7 @@ def check_path(path: Path) -> None:
         raise InputError(f"There is no folder {path.parent} for the plot: make it first.")
 
 
-def save_plot(title: str, audio: Clip | MemoryClip, turns: Sequence[Span], path: Path) -> None:
+def save_plot(title: str, audio: Clip | MemoryClip, turns: Sequence[Bar], path: Path) -> None:
     """Draw the spectrogram with a row of turns for each speaker below it."""
     installed = [font for font in _WIDER_FONTS if font in fontManager.get_font_names()]
     fonts = rc_context({"font.family": ["DejaVu Sans", *installed], "svg.fonttype": "none"})
@@ -57,7 +57,7 @@ def save_plot(title: str, audio: Clip | MemoryClip, turns: Sequence[Span], path:
         _figure(title, audio, _rows(turns)).savefig(file, format=path.suffix[1:].lower(), dpi=120)
 
 
-def _figure(title: str, audio: Clip | MemoryClip, rows: dict[str | None, list[Span]]) -> Figure:
+def _figure(title: str, audio: Clip | MemoryClip, rows: dict[str | None, list[Bar]]) -> Figure:
     lower = 0.3 * max(len(rows), 2)
     figure = Figure(figsize=(12, 3.8 + lower), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, lower))
@@ -104,18 +104,18 @@ def _draw_spectrogram(axes: Axes, powers: Floats, seconds: float, start: float) 
     axes.set_xlabel("")
 
 
-def _rows(turns: Sequence[Span]) -> dict[str | None, list[Span]]:
+def _rows(turns: Sequence[Bar]) -> dict[str | None, list[Bar]]:
     """The turns by speaker, with those who spoke longest first; "" stands for all the rest."""
     seconds: Counter[str | None] = Counter()
     for start, end, label in turns:
         seconds[label] += round(10 * (end - start))
-    rows: dict[str | None, list[Span]] = {name: [] for name, _ in seconds.most_common(MAX_ROWS)}
+    rows: dict[str | None, list[Bar]] = {name: [] for name, _ in seconds.most_common(MAX_ROWS)}
     for turn in turns:
         rows.setdefault(turn[2] if turn[2] in rows else "", []).append(turn)
     return rows
 
 
-def _draw_turns(axes: Axes, rows: dict[str | None, list[Span]]) -> None:
+def _draw_turns(axes: Axes, rows: dict[str | None, list[Bar]]) -> None:
     for row, (speaker, turns) in enumerate(rows.items()):
         spans = [(start, end - start) for start, end, _ in turns]
         axes.broken_barh(spans, (row - 0.35, 0.7), color=f"C{row % 7}" if speaker else "0.6")
