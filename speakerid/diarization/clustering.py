@@ -14,6 +14,7 @@ over their effective numbers of segments. ``scripts/learning/diarization.py`` fi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,9 @@ PRIOR = 10.0
 """The weight of ``Rule.within`` in a cluster's similarity within, in squared seconds."""
 _MARGIN = 0.35
 """Only a cluster that holds copies of some audio is more alike within than usual by more."""
+_CROWD, _LONG = 4, 10.0
+"""The voices that show how alike people are in a recording, and the weight of a long one."""
+_SLOPE, _MOST_RELIEF = 25.0, 3.0
 
 
 class Clusters(NamedTuple):
@@ -193,5 +197,21 @@ def cluster(segments: Clusters, rule: Rule, count: int | None = None) -> Indices
     if size > BLOCK:
         labels = np.append(agglomerate(segments.merged(labels), rule, count), -1)[labels]
     if count:
-        labels = np.append(reduce_to(segments.merged(labels), rule, count), -1)[labels]
-    return labels
+        return np.append(reduce_to(segments.merged(labels), rule, count), -1)[labels]
+    return np.append(_rejoin(segments.merged(labels), rule), -1)[labels]
+
+
+def _rejoin(voices: Clusters, rule: Rule) -> Indices:
+    """Labels from 0 up, after merging long voices at lower odds if the others are far apart.
+
+    On one line or in one room, two people can be as alike as one person on two days. How alike
+    the recording's other voices are tells which of the two it is.
+    """
+    labels = np.arange(len(voices.weights))
+    if len(labels) >= _CROWD and (long := voices.weights >= _LONG).any():
+        means = voices.sums / voices.weights[:, None]
+        between = np.quantile((means @ means.T)[np.triu_indices(len(labels), 1)], 0.75)
+        relief = np.clip(_SLOPE * (rule.between - between), 0, _MOST_RELIEF)
+        lenient = replace(rule, threshold=rule.threshold - relief)
+        labels[long] = len(labels) + agglomerate(voices.take(long), lenient)
+    return np.unique(labels, return_inverse=True)[1]

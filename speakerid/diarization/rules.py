@@ -21,6 +21,8 @@ class Rule:
     """Seconds of speech at which an embedding is half voice and half noise."""
     within: float
     """The usual similarity of one voice's segments."""
+    between: float
+    """The similarity below which a recording's voices count as far apart."""
     weights: Floats
     """W, of the log odds that two clusters are one voice."""
     threshold: float
@@ -36,6 +38,7 @@ class Rule:
 NEURAL = Rule(
     half_life=1.5,
     within=0.8,
+    between=0.3,
     weights=np.array(
         [
             [0.07, 25.26, -10.66, -8.13],
@@ -55,6 +58,7 @@ NEURAL = Rule(
 MFCC = Rule(
     half_life=2.5,
     within=0.55,
+    between=0.0,
     weights=np.array(
         [
             [-6.64, 20.57, -2.94, -4.54],

@@ -154,3 +154,16 @@ def test_the_best_path_is_the_best_of_all_paths():
         gains, prices = rng.normal(size=(7, 3)), rng.uniform(0.1, 2, 7)
         totals = gains[np.arange(7), paths].sum(axis=1) - (np.diff(paths) != 0) @ prices[1:]
         assert list(best_path(gains, prices)) == list(paths[totals.argmax()])
+
+
+@pytest.mark.parametrize(("shared", "voices"), [(0.0, 5), (0.4, 6)])
+def test_two_like_voices_are_one_only_if_the_others_are_far_apart(neural, shared, voices):
+    rule, rng = rule_for(neural.front_end), np.random.default_rng(0)
+    cosines = np.full((6, 6), shared)
+    cosines[0, 1] = cosines[1, 0] = 0.68
+    np.fill_diagonal(cosines, 1)
+    centres = np.repeat(np.linalg.cholesky(cosines), 8, axis=0)
+    noise = unit(rng.standard_normal((48, 186))) * np.sqrt(rule.half_life / 3)
+    vectors = unit(np.hstack([centres, noise]).astype(np.float32))
+    segments = Clusters.of([Embedding(vector, 3.0, vector[:0]) for vector in vectors], rule)
+    assert len(set(cluster(segments, rule))) == voices
