@@ -33,7 +33,9 @@ from speakerid import Recognizer
 from speakerid.audio import read
 from speakerid.audio.wav import wav_writer
 from speakerid.evaluation.channels import add_noise, band_pass, reverberate
+from speakerid.evaluation.corpora.rttm import read_rttm
 from speakerid.evaluation.metrics.diarization import diarization_errors
+from speakerid.evaluation.metrics.spans import scored_stretches
 from speakerid.recognition.single import MainRecording, read_recording
 from speakerid.units import RATE, Floats
 
@@ -43,6 +45,7 @@ SENKO_PACKAGES = ("senko==0.2.2", "torch==2.8.*")  # Its VAD needs torch.jit.loa
 SETS = {"voices/adults": "test", "voices/web": "test", "librispeech": "other-chapter"}
 SIZES = (2, 3, 5, 8)
 COLLAR = 0.25
+PAIRS = (("dev00", "dev01"), ("trn06", "trn09"), ("trn07", "trn08"), ("tst00", "tst01"))
 ROOMS = {
     True: ("Arroyo_House_Living_Room_Far_A", "College_House_Master_Bedroom"),
     False: ("Hotel_Room_1_XY_Balloon", "Craft_Coffee_Shop_Afar"),
@@ -155,14 +158,33 @@ def conditions(bench: Bench, peer: bool) -> Iterator[Row]:
 
 def meetings(bench: Bench, peer: bool) -> Iterator[Row]:
     """The AMI excerpts, with and without the time in which people speak at once."""
-    paths = sorted(DATA.glob("meetings/*.flac"))
-    truths = [
-        [(float(f[3]), float(f[3]) + float(f[4]), f[7]) for f in map(str.split, lines)]
-        for lines in (path.with_suffix(".rttm").read_text().splitlines() for path in paths)
-    ]
-    for system, found in systems(bench, [bench.save(read(path)) for path in paths], peer).items():
+    excerpts = read_rttm(DATA / "meetings")
+    truths, paths = [one.turns for one in excerpts], [bench.save(read(e.path)) for e in excerpts]
+    for system, found in systems(bench, paths, peer).items():
         apart = scores(truths, found, skip_overlap=True)["DER"]
         yield {"System": system} | scores(truths, found) | {"DER outside overlaps": apart}
+
+
+def names(bench: Bench, peer: bool) -> Iterator[Row]:
+    """The Meetings protocol: enrol from one excerpt of a pair, and make the other's timeline."""
+    totals = defaultdict(Counter)
+    for pair in (*PAIRS, *(pair[::-1] for pair in PAIRS)):
+        (known,), (heard,) = (read_rttm(DATA / "meetings" / f"{name}.rttm") for name in pair)
+        clips = defaultdict(list)
+        for entry in known.alone():
+            clips[entry.speaker].append(read(entry.clip))
+        team = bench.recognizer({n: c for n, c in clips.items() if sum(map(len, c)) >= 3 * RATE})
+        turns = team.timeline(heard.path) if team.speakers else []
+        named = [(turn.start, turn.end, turn.speaker) for turn in turns if turn.speaker]
+        for seconds, truth, found in scored_stretches(heard.turns, named, None, COLLAR, True):
+            for name in truth:
+                kind = "No name" if not found else "Right name" if name in found else "Wrong name"
+                totals["Members" if name in team.speakers else "Strangers"][kind] += seconds
+    for group, sums in totals.items():
+        shares = {
+            k: percent(sums[k], sums.total()) for k in ("Right name", "Wrong name", "No name")
+        }
+        yield {"Time of": f"{group}, {sums.total():.0f} s", **shares}
 
 
 def overlaps(truth: Sequence[Span], found: Sequence[Span]) -> Counter[tuple[str, str]]:
@@ -343,7 +365,8 @@ def speed(bench: Bench, report: Report, minutes: float, peer: bool) -> None:
 
 
 PARTS = {
-    one.__name__: one for one in (conversations, conditions, meetings, guests, find, links, several)
+    one.__name__: one
+    for one in (conversations, conditions, meetings, names, guests, find, links, several)
 }
 
 

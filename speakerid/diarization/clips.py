@@ -10,7 +10,7 @@ from speakerid.diarization.turns import LabelledTurn
 from speakerid.diarization.voices import Stretch
 from speakerid.units import RATE, Floats
 
-Span = TypeVar("Span", Stretch, LabelledTurn)
+AnyStretch = TypeVar("AnyStretch", Stretch, LabelledTurn)
 
 GAP = 0.25
 """Seconds of silence after each stretch."""
@@ -19,8 +19,8 @@ _FADE = RATE // 100
 
 
 def excerpts(
-    blocks: Iterable[Floats], stretches: Iterable[Span], start: float = 0.0
-) -> Iterator[tuple[Span, Floats]]:
+    blocks: Iterable[Floats], stretches: Iterable[AnyStretch], start: float = 0.0
+) -> Iterator[tuple[AnyStretch, Floats]]:
     """The samples of each stretch, block by block, faded at its ends and followed by a ``GAP``.
 
     ``blocks`` are the recording from ``start`` seconds on. The stretches must not overlap.
@@ -42,6 +42,6 @@ def excerpts(
         position = stop
 
 
-def joined(blocks: Iterable[Floats], stretches: Iterable[Span]) -> Iterator[Floats]:
+def joined(blocks: Iterable[Floats], stretches: Iterable[AnyStretch]) -> Iterator[Floats]:
     """The stretches of a whole recording, end to end."""
     return (samples for _, samples in excerpts(blocks, stretches))

@@ -8,6 +8,7 @@ import numpy as np
 from speakerid.audio import Clip, MemoryClip, decode
 from speakerid.diarization.clips import joined
 from speakerid.diarization.several import main_voice
+from speakerid.errors import WrongVoiceError
 from speakerid.features.extraction import (
     SPAN,
     WINDOW,
@@ -22,7 +23,7 @@ from speakerid.features.extraction import (
 from speakerid.features.frontend import FrontEnd
 from speakerid.recognition.results import Verdict
 from speakerid.recognition.scoring import Scorer
-from speakerid.recognition.voice_check import FORCE, WrongVoiceError
+from speakerid.recognition.voice_check import FORCE
 from speakerid.units import Floats
 
 DOMINANT = 0.75
