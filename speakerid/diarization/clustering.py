@@ -196,9 +196,9 @@ def cluster(segments: Clusters, rule: Rule, count: int | None = None) -> Indices
         labels[block] = np.where(kept, labels.max() + np.cumsum(kept), -1)[found]
     if size > BLOCK:
         labels = np.append(agglomerate(segments.merged(labels), rule, count), -1)[labels]
-    if count:
-        return np.append(reduce_to(segments.merged(labels), rule, count), -1)[labels]
-    return np.append(_rejoin(segments.merged(labels), rule), -1)[labels]
+    voices = segments.merged(labels)
+    final = reduce_to(voices, rule, count) if count else _rejoin(voices, rule)
+    return np.asarray(np.append(final, -1)[labels])
 
 
 def _rejoin(voices: Clusters, rule: Rule) -> Indices:
