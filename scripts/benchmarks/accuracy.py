@@ -150,12 +150,12 @@ def others(bench: Bench) -> Rows:
     """Noise, single words, digits and a large team"""
     system = bench.system
     noises = bench.keep("noises", lambda: [system.embed(clip) for clip in protocols.noises()])
-    named = np.zeros(len(noises), bool)
-    for name in protocols.VOICES:
-        for size in (1, 10):
-            for _, team in bench.teams(bench[name].enroll, size):
-                named |= [found is not None for found in team(noises, False)]
-    yield "Noise clips named by any team of one or ten", f"{named.sum()} of {len(named)}"
+    for size in (1, 10):
+        teams = [
+            team for name in protocols.VOICES for _, team in bench.teams(bench[name].enroll, size)
+        ]
+        named = sum(found is not None for team in teams for found in team(noises, False))
+        yield f"Noise clips named, teams of {size}", f"{named} of {len(teams) * len(noises):,}"
     digits = bench["digits"]
     yield (
         "Digits, closed set of six",
