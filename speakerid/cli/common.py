@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from speakerid.audio import Clip, MemoryClip
 
 ERROR_EXIT = 2
+DEFAULT_MODEL = Path("models", "speakers.safetensors")
 
 _OWN_FORMATS = (b"\x93NUMPY", b"\x89PNG", b"%PDF")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -123,7 +124,7 @@ audio_argument = click.argument(
 model_option = click.option(
     "--model",
     type=PATH,
-    default=Path("models", "speakers.safetensors"),
+    default=DEFAULT_MODEL,
     envvar="SPEAKERID_MODEL",
     show_default=True,
     show_envvar=True,

@@ -11,13 +11,19 @@ import click
 import numpy as np
 from click.core import ParameterSource
 
-from speakerid.audio import Clip, decode
 from speakerid.cli import common
 from speakerid.cli.common import Part, counted, say, warn
 from speakerid.cli.progress import progress
 from speakerid.cli.rowfiles import FeatureRows, RowFormat, choose_format, row_writer
 from speakerid.errors import AudioError, InputError
-from speakerid.features.extraction import Source, embed, embed_recording, extract, whole_steps
+from speakerid.features.extraction import (
+    Source,
+    blocks_of,
+    embed,
+    embed_recording,
+    extract,
+    whole_steps,
+)
 from speakerid.features.frontend import FrontEnd
 from speakerid.features.mfcc import FRAMES_PER_STEP, HOP, LEAD_FRAMES, Cepstra
 from speakerid.parallel import attempt_all, fork_map
@@ -120,8 +126,7 @@ def _write(
 
 def _frames(part: Part, file: str, *, keep_all: bool, deltas: bool) -> Iterator[FeatureRows]:
     """The MFCCs of the samples as they are, which ``extract`` would rid of any DC offset."""
-    source = part.of(file)
-    blocks = decode(source) if isinstance(source, Clip) else iter(source)
+    blocks = blocks_of(part.of(file))
     keep: Iterator[bool] = repeat(True)
     if not keep_all:
         blocks, copy = tee(whole_steps(blocks))

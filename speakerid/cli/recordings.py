@@ -6,14 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from speakerid.audio import Clip
-from speakerid.cli.common import recordings_folder
+from speakerid.cli.common import DEFAULT_MODEL, recordings_folder
 from speakerid.errors import SpeakerIdError
 from speakerid.features.fingerprint import Fingerprinter
 from speakerid.files import replacing
 from speakerid.recognition import store
 from speakerid.recognition.model import Model
 
-_DEFAULT_MODEL = Path("models", "speakers.safetensors")
 _NOTES = Path("recordings", ".models")
 """The paths of the models that were enrolled into from this working directory."""
 
@@ -38,7 +37,7 @@ def own_files(path: Path, model: Model, name: str) -> list[Path]:
     hashes = {file: Fingerprinter(Clip(str(file))).finish().file for file in files}
     others = _other_models(path)
     ours, theirs = _file_hashes(model), set().union(*map(_file_hashes, others))
-    in_charge = path.resolve() == _DEFAULT_MODEL.resolve() or not ours.isdisjoint(hashes.values())
+    in_charge = path.resolve() == DEFAULT_MODEL.resolve() or not ours.isdisjoint(hashes.values())
     takes_rest = in_charge and not any(name in other.names for other in others)
     return [f for f in files if hashes[f] not in theirs and (hashes[f] in ours or takes_rest)]
 
@@ -57,7 +56,7 @@ def _noted() -> list[str]:
 
 
 def _other_models(path: Path) -> list[Model]:
-    nearby = (path.parent, _DEFAULT_MODEL.parent, Path())
+    nearby = (path.parent, DEFAULT_MODEL.parent, Path())
     places = [*_noted(), os.environ.get("SPEAKERID_MODEL", "")]
     places += (str(file) for folder in nearby for file in folder.glob("*.safetensors"))
     models = []

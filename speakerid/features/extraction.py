@@ -177,7 +177,7 @@ def whole_steps(blocks: Iterable[Floats], batch: int = BATCH) -> Iterator[Floats
 def extract(front_end: FrontEnd | None, source: Source) -> Iterator[Steps]:
     """Every step of a recording in order, a batch at a time."""
     extractor = Extractor(front_end)
-    yield from map(extractor.push, whole_steps(_blocks(source)))
+    yield from map(extractor.push, whole_steps(blocks_of(source)))
     yield from extractor.finish()
 
 
@@ -241,9 +241,14 @@ def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
     )
 
 
+def blocks_of(source: Source) -> Iterable[Floats]:
+    """A source's samples, which for a file are decoded as they are read."""
+    return decode(source) if isinstance(source, Clip) else source
+
+
 def read_ahead(source: Source) -> Iterable[Floats]:
     """The same samples, of which the first few seconds are decoded now."""
-    blocks = iter(_blocks(source))
+    blocks = iter(blocks_of(source))
     return chain(list(islice(blocks, 2)), blocks)
 
 
@@ -253,14 +258,10 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / (lengths + np.float32(1e-12)))
 
 
-def _blocks(source: Source) -> Iterable[Floats]:
-    return decode(source) if isinstance(source, Clip) else source
-
-
 def _fingerprinted(source: Source) -> tuple[Fingerprinter, Iterator[Floats]]:
     """What takes a clip's fingerprint, and the blocks that feed it as they are read."""
     printer = Fingerprinter(source if isinstance(source, Clip) else None)
-    return printer, map(printer.add, rechunk(_blocks(source), BATCH * STEP))
+    return printer, map(printer.add, rechunk(blocks_of(source), BATCH * STEP))
 
 
 def _windows(front_end: FrontEnd, source: Source, size: int) -> Iterator[Steps]:

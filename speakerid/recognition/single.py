@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from speakerid.audio import Clip, MemoryClip, decode
+from speakerid.audio import Clip, MemoryClip
 from speakerid.diarization.clips import joined
 from speakerid.diarization.several import main_voice
 from speakerid.errors import WrongVoiceError
@@ -15,6 +15,7 @@ from speakerid.features.extraction import (
     Embedding,
     Recording,
     Source,
+    blocks_of,
     embed_recording,
     embed_spans,
     mean_embedding,
@@ -80,8 +81,7 @@ def read_recording(front_end: FrontEnd, force: bool, source: Source) -> Recordin
     if (main := main_voice(front_end, source, whole.embeddings, WINDOW)) is None:
         return whole
     if main.share >= DOMINANT and main.clean:
-        blocks = decode(source) if isinstance(source, Clip) else source
-        own = embed_recording(front_end, joined(blocks, main.clean))
+        own = embed_recording(front_end, joined(blocks_of(source), main.clean))
         parts = own.embeddings, own.speech_seconds, own.acoustics
         return MainRecording(*parts, whole.fingerprints, whole.clip, round(main.share, 2))
     if force:

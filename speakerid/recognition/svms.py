@@ -43,11 +43,6 @@ METRICS = mean_margin(margin_worth), ACCURACY
 """The first steers the search, and the last is reported."""
 
 
-def check(settings: Settings) -> None:
-    """Raise the error of a solver whose extra is not installed."""
-    solver(settings)
-
-
 def solver(settings: Settings, tuning: Tuning | None = None) -> Solver:
     """The settings' solver, at the tuned C and gamma if they are given."""
     cell: dict[str, Any] = {} if tuning is None else {"C": tuning.C, "gamma": tuning.gamma}

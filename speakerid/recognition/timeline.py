@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from speakerid.audio import Clip, MemoryClip, decode, track_info
+from speakerid.audio import Clip, MemoryClip, track_info
 from speakerid.diarization.channels import crosstalk
 from speakerid.diarization.rules import rule_for
 from speakerid.diarization.segmentation import segment
 from speakerid.diarization.turns import Diarization, LabelledTurn
 from speakerid.diarization.voices import BRIDGE, Voice, Voices, find_voices, link
 from speakerid.errors import AudioError, InputError
-from speakerid.features.extraction import Source, mean_embedding
+from speakerid.features.extraction import Source, blocks_of, mean_embedding
 from speakerid.features.frontend import FrontEnd
 from speakerid.parallel import Map, attempt, attempt_all, thread_map
 from speakerid.recognition.results import Turn, Verdict
@@ -193,7 +193,7 @@ def _metering(
 
     def metered(source: Source) -> Iterator[Floats]:
         nonlocal samples
-        for block in decode(source) if isinstance(source, Clip) else source:
+        for block in blocks_of(source):
             with lock:
                 samples += len(block)
                 progress(STAGE, samples // RATE, total and max(total, samples // RATE))

@@ -40,7 +40,7 @@ def retrain(model: Model, bounds: Bounds, progress: Progress) -> Model:
     if len(model.speakers) < 2:
         if model.settings.svm != Settings.svm:
             # A missing extra must show now, and not once the model has remembered the choice.
-            svms.check(model.settings)
+            svms.solver(model.settings)
         return model
     progress("Tuning", 0, None)
     return _fit(replace(model, tuning=_tune(model, bounds, progress)), model.names, progress)
