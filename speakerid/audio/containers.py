@@ -108,7 +108,7 @@ def _open_regular(path: str) -> BinaryIO:
 
 
 def _read_header(file: BinaryIO) -> tuple[dict[str, str], bool]:
-    """Options for the WAV headers that FFmpeg misreads without a word, and if bytes are lacking."""
+    """Options for WAV headers that FFmpeg silently misreads, and whether the file lacks bytes."""
     if not (size := file.seek(0, os.SEEK_END)):
         raise AudioError("The file is empty; copy or record it again.")
     file.seek(0)

@@ -66,8 +66,8 @@ def diarize(
     found = voices.diarize(sources)
     for file, error in found.failed:
         timeline.print_error(file, error, as_json)
-    heard = {turn.file for turn in found} | {file for file, _ in found.failed}
-    for file in (file for file in sources if file not in heard):
+    reported = {turn.file for turn in found} | {file for file, _ in found.failed}
+    for file in (file for file in sources if file not in reported):
         warn(f"{file} holds no speech.")
     if totals:
         _print_totals(talking_time(found), as_json, as_csv)

@@ -13,7 +13,7 @@ _DROPPING = "This machine is not keeping up, so audio is dropped: close other pr
 
 _FIRST_ZEROS = 2.0
 _LATER_ZEROS = 15.0
-"""Seconds of zeros that are told. Some headsets send zeros in every pause, so sound buys time."""
+"""Seconds of zeros until a warning: more after any sound, as some headsets zero every pause."""
 _CLIPPED_SECONDS = 0.3
 
 

@@ -1,4 +1,4 @@
-"""Recordings with one party on each channel, where each microphone also hears the others."""
+"""Recordings with one party on each channel, where each microphone picks up the others."""
 
 from collections.abc import Sequence
 from itertools import permutations

@@ -38,7 +38,7 @@ BLOCK = 250
 PRIOR = 10.0
 """The weight of ``Rule.within`` in a cluster's similarity within, in squared seconds."""
 _MARGIN = 0.35
-"""Only a cluster that holds copies of some audio is more alike within than usual by more."""
+"""The cap on a cluster's similarity within, above the usual one. Only copied audio exceeds it."""
 _CROWD, _LONG = 4, 10.0
 """The voices that show how alike people are in a recording, and the weight of a long one."""
 _SLOPE, _MOST_RELIEF = 25.0, 3.0
@@ -79,7 +79,7 @@ class Clusters(NamedTuple):
 
     @property
     def substance(self) -> Floats:
-        """From 1 up, a cluster holds enough to be a voice of its own."""
+        """Each cluster's amount of speech, as a multiple of the least that makes a voice."""
         return np.asarray(self.squares / np.maximum(LEAST_VOICE, LEAST_MEAN * self.weights))
 
     def voices(self, count: int | None) -> Flags:

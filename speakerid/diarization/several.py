@@ -19,8 +19,8 @@ from speakerid.features.extraction import Source
 from speakerid.features.frontend import FrontEnd
 from speakerid.units import STEPS_PER_SECOND
 
-LEAST_SPEECH = 8.0
-"""Seconds of speech below which nobody looks."""
+LEAST_CHECKED = 8.0
+"""Seconds of speech below which a clip is not checked."""
 
 _LEAST_WEIGHT = 3.0
 _LEAST_CHANGES = 3
@@ -40,7 +40,7 @@ def main_voice(
 ) -> MainVoice | None:
     """The main voice if there surely is another, and None if there may be only one.
 
-    ``vectors`` are the unit vectors of windows of the source's speech, of about so many steps.
+    ``vectors`` are the embeddings of windows of the source's speech, each about ``steps`` long.
     """
     rule = rule_for(front_end)
     if not _suspect(vectors, steps / STEPS_PER_SECOND, rule):
@@ -56,11 +56,11 @@ def main_voice(
 
 def _suspect(vectors: NDArray[np.floating], seconds: float, rule: Rule) -> bool:
     """Whether some of these windows are unlike the rest."""
-    if (count := len(vectors)) * seconds < LEAST_SPEECH:
+    if (count := len(vectors)) * seconds < LEAST_CHECKED:
         return False
     vectors = vectors.astype(np.float32)
-    likeness = np.sort((vectors @ vectors.sum(axis=0) - 1) / (count - 1))
-    odd = likeness[min(count // 50, _MOST_ODD - 1)]
+    similarities = np.sort((vectors @ vectors.sum(axis=0) - 1) / (count - 1))
+    odd = similarities[min(count // 50, _MOST_ODD - 1)]
     return bool(odd < rule.suspect * seconds / (seconds + rule.half_life))
 
 

@@ -15,7 +15,7 @@ from speakerid.errors import InputError
 Lookup = Callable[[float, float], str | None]
 """The label of whoever speaks from one time to another."""
 
-REACH = 2.0
+MAX_GAP = 2.0
 """Seconds from the nearest turn within which words in a pause are given to it."""
 
 _TIME = r"(?:\d{1,6}:)?\d{1,2}:\d{1,2}(?:[.,]\d+)?"
@@ -45,13 +45,13 @@ def label_transcript(text: str, turns: Iterable[LabelledTurn]) -> str:
 
 
 def speaker_lookup(turns: Iterable[LabelledTurn]) -> Lookup:
-    """Finds who speaks longest in a span; failing that, who speaks nearest, within ``REACH``."""
+    """Finds who speaks longest in a span; failing that, who speaks nearest, within ``MAX_GAP``."""
     ordered = sorted(turns, key=lambda turn: turn.start)
     starts = [turn.start for turn in ordered]
     ends = list(accumulate((turn.end for turn in ordered), max))
 
     def who(start: float, end: float) -> str | None:
-        near = ordered[bisect_left(ends, start - REACH) : bisect_right(starts, end + REACH)]
+        near = ordered[bisect_left(ends, start - MAX_GAP) : bisect_right(starts, end + MAX_GAP)]
         overlaps = [(min(end, turn.end) - max(start, turn.start), turn.label) for turn in near]
         if not overlaps:
             return None

@@ -122,7 +122,7 @@ class Extractor:
         self._dc = DCBlocker()
         self._cepstra = Cepstra()
         self._vad = VAD()
-        self._encoder = front_end and front_end.start()
+        self._features = front_end and front_end.start()
         self._flags = np.zeros(TAIL + 1, bool)
         self._held: Steps | None = None
 
@@ -132,8 +132,8 @@ class Extractor:
         cepstra = self._cepstra.push(samples)
         flags = self._vad.push(samples, cepstra)
         features = (
-            self._encoder.push(samples, cepstra)
-            if self._encoder
+            self._features.push(samples, cepstra)
+            if self._features
             else np.empty((len(flags), 0), np.float32)
         )
         return Steps(cepstra.reshape(-1, FRAMES_PER_STEP, COEFFICIENTS), features, flags)
@@ -214,15 +214,17 @@ def embed(front_end: FrontEnd, source: Source) -> Embedding:
 
 def embed_clip(front_end: FrontEnd, source: Source) -> ClipEmbedding:
     """``embed`` with the clip's fingerprint, which costs a tenth more."""
-    printer, blocks = _fingerprinted(source)
+    fingerprinter, blocks = _fingerprinted(source)
     found = embed(front_end, blocks)
-    return ClipEmbedding(found.vector, found.speech_seconds, found.acoustics, printer.finish())
+    return ClipEmbedding(
+        found.vector, found.speech_seconds, found.acoustics, fingerprinter.finish()
+    )
 
 
 @serial_blas()
 def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
     """Embed a clip's speech in windows of ``WINDOW``; of a long clip, only every so many."""
-    printer, blocks = _fingerprinted(source)
+    fingerprinter, blocks = _fingerprinted(source)
     kept: list[Steps] = []
     steps, stride = 0, 1
     for number, window in enumerate(_windows(front_end, blocks, WINDOW)):
@@ -236,7 +238,7 @@ def embed_recording(front_end: FrontEnd, source: Source) -> Recording:
         np.array([one.vector for one in embeddings], np.float16),
         steps / STEPS_PER_SECOND,
         mean_embedding(embeddings).acoustics,
-        (printer.finish(),),
+        (fingerprinter.finish(),),
         source if isinstance(source, Clip) else None,
     )
 
@@ -259,9 +261,9 @@ def unit(vectors: Floats) -> Floats:
 
 
 def _fingerprinted(source: Source) -> tuple[Fingerprinter, Iterator[Floats]]:
-    """What takes a clip's fingerprint, and the blocks that feed it as they are read."""
-    printer = Fingerprinter(source if isinstance(source, Clip) else None)
-    return printer, map(printer.add, rechunk(blocks_of(source), BATCH * STEP))
+    """A fingerprinter, and the source's blocks, which feed it as they are read."""
+    fingerprinter = Fingerprinter(source if isinstance(source, Clip) else None)
+    return fingerprinter, map(fingerprinter.add, rechunk(blocks_of(source), BATCH * STEP))
 
 
 def _windows(front_end: FrontEnd, source: Source, size: int) -> Iterator[Steps]:

@@ -37,7 +37,7 @@ class FrontEnd(Protocol):
 
     @property
     def settings(self) -> Mapping[str, str]:
-        """What a model must store to get the same embeddings again."""
+        """What a model must store to get the same embeddings again. No other kind has the same."""
 
     def start(self) -> FeatureStream:
         """Begin a stream."""

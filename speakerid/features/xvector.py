@@ -16,7 +16,7 @@ from speakerid.features.weights import Weights, load_weights
 from speakerid.units import RATE, Floats
 
 WEIGHTS = Weights("voice-1", "b46a6ef238c604633808f535bf536c58b50e17731e470b072b7491d3deea5fdf")
-"""Those of a new model."""
+"""The weights that a new model gets."""
 FRAMING = {
     "rate": str(RATE),
     "frame": str(FRAME),

@@ -99,7 +99,7 @@ def log_odds(weights: Mapping[str, float], terms: Terms) -> Floats:
 
 
 class Calibrator:
-    """Computes the terms for one team."""
+    """Computes the terms for one team. ``log_odds`` weighs them."""
 
     def __init__(self, calibration: Calibration, speakers: Sequence[Speaker]) -> None:
         self.calibration, self._speakers = calibration, speakers
@@ -113,16 +113,16 @@ class Calibrator:
         cosines, each = vectors @ sessions.centroid.T, np.arange(len(vectors))[:, None]
         nearest = _highest(cosines, rows)
         similarity = cosines[each, nearest]
-        # The team as heard in the best match's channel. Each member's own nearest session would be
-        # the highest of several by chance, and a second room would raise the first one's threshold.
+        # Each member's session in the best match's channel. Their own nearest session would be the
+        # highest of several by chance, and a second room would raise the first one's threshold.
         peers = _highest(sessions.centroid[cosines.argmax(axis=1)] @ sessions.centroid.T, rows)
         test = np.array([[min(e.speech_seconds, LONGEST_TEST) ** -0.5] for e in embeddings], "f4")
         enrolment = np.minimum(sessions.seconds[nearest], LONGEST_ENROLMENT) ** -0.5
         windows = sessions.window_seconds[nearest] ** -0.5
-        heard = _faults(np.array([one.acoustics for one in embeddings]))[..., None]
+        tested = _quality_measures(np.array([one.acoustics for one in embeddings]))[..., None]
         # Where the enrolled channel is not known, it is taken to be shared, which is the safe side.
-        enrolled = np.where(self._has_acoustics[nearest], self._faults[:, nearest], heard)
-        shared, mismatch = np.minimum(heard, enrolled), np.abs(heard - enrolled)
+        enrolled = np.where(self._has_acoustics[nearest], self._session_quality[:, nearest], tested)
+        shared, mismatch = np.minimum(tested, enrolled), np.abs(tested - enrolled)
         size = len(rows)
         trust = (size - 1) / (size + 1)  # What the other members show counts less if they are few.
         others = cosines[each, peers]
@@ -165,8 +165,8 @@ class Calibrator:
         return np.asarray(self._sessions[0].acoustics.any(axis=1))
 
     @cached_property
-    def _faults(self) -> Floats:
-        return _faults(self._sessions[0].acoustics)
+    def _session_quality(self) -> Floats:
+        return _quality_measures(self._sessions[0].acoustics)
 
     @cached_property
     def _cohort_means(self) -> Floats:
@@ -183,7 +183,8 @@ class Calibrator:
             raise ModelError("The model's embeddings do not fit its front end: enrol again.")
 
 
-def _faults(acoustics: Floats) -> Floats:
+def _quality_measures(acoustics: Floats) -> Floats:
+    """The narrowness and the noisiness of each row, shape (2, rows)."""
     return np.stack([narrowness(acoustics), noisiness(acoustics)])
 
 

@@ -29,6 +29,7 @@ SPARSE = 8.0
 """Seconds of speech."""
 
 _REPEATED = 0.9
+"""A clip counts as enrolled already if more than this share of it is."""
 
 LeftOut = tuple[Clip | None, SpeakerIdError]
 

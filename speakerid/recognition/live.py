@@ -132,7 +132,7 @@ class LiveStream:
 
 
 class _Utterance:
-    """``extraction.embed`` for speech that is pushed, and put off for as long as memory allows."""
+    """The embedding of pushed speech, computed only at the end or past ``DEFERRED`` steps."""
 
     def __init__(self, front_end: FrontEnd) -> None:
         self._front_end = front_end

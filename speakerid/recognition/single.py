@@ -44,7 +44,7 @@ class MainRecording(Recording):
 def judge_clip(
     front_end: FrontEnd, scorer: Scorer, source: Source, closed_set: bool, only: int | None
 ) -> Verdict:
-    """The verdict on all of a clip's speech. A batch takes its three stages apart."""
+    """The verdict on all of a clip's speech. ``identify_all`` runs the same three stages."""
     return judge_embedded(scorer, closed_set, only, [embed_opened(front_end, open_clip(source))])[0]
 
 

@@ -21,10 +21,10 @@ scatter most.
 """
 
 _CHANCE_GAP, _LEAST_GAP = 0.6, 0.08
-"""Any n windows of one session can be split with a gap of about the first over sqrt(n), or of half
-that if the split is at a point in time."""
+"""Chance alone splits n windows of one session with a gap of about ``_CHANCE_GAP / sqrt(n)``, or
+half that at a point in time. Two sessions need a larger gap, and ``_LEAST_GAP`` at least."""
 _LEAST_WINDOWS, _LEAST_SECONDS = 3, 4.0
-"""Of a session. With less speech, the takes of one word would be one, and fit whoever says it."""
+"""The smallest session. Else the takes of one word could form one, and match whoever says it."""
 _MOST_SPLITS = 3
 
 

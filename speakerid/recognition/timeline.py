@@ -68,7 +68,7 @@ def diarize(
     closed_set: bool,
     progress: Progress,
 ) -> Diarization:
-    """``Recognizer.diarize``."""
+    """The labelled turns of all the sources; ``Recognizer.diarize`` explains the arguments."""
     if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
         raise InputError(f"The number of speakers is {speakers!r}: give a whole number from 1 up.")
     alone = len(sources) == 1

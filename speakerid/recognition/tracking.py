@@ -30,7 +30,7 @@ CALM, CALM_HOP = 1.0, 3
 """While the turn's speaker leads by these log odds, the last moment is scored at this hop."""
 STRANGER = -1.75
 """The log odds of "a stranger" in the CUSUM test, below 0 since members score low in a moment."""
-LOUDEST = 4.0
+MOST_DOUBT = 4.0
 """The most that one step adds to the sum: an odd moment must not end a turn."""
 DOUBT, CHANGE = 2.0, 6.0
 """The sums from which the last moment gives the verdict, and from which the turn is cut."""
@@ -52,7 +52,7 @@ class _Scored:
         """How far the turn's likeliest speaker is ahead of everyone else in this window."""
         others = self.odds | {None: STRANGER - hold * bool(turn.verdict)}
         own = others.pop(max(turn.odds, key=turn.odds.__getitem__), -float("inf"))
-        return max(own - max(others.values()), -LOUDEST)
+        return max(own - max(others.values()), -MOST_DOUBT)
 
 
 class Tracker:

@@ -31,7 +31,7 @@ Progress = Callable[[str, int, int | None], None]
 
 
 def quiet(stage: str, done: int, total: int | None) -> None:
-    """Progress that nobody watches."""
+    """A ``Progress`` that does nothing."""
 
 
 def retrain(model: Model, bounds: Bounds, progress: Progress) -> Model:

@@ -13,7 +13,7 @@ from speakerid.server.limits import ServiceLimits
 
 
 class Places:
-    """Room for so many clients of one kind, with threads of their own. For the event loop only."""
+    """Limits the concurrent clients of one kind, and has their threads. For the event loop only."""
 
     def __init__(self, kind: str, most: int, threads: int) -> None:
         self._kind, self._most, self._taken = kind, most, 0

@@ -18,7 +18,7 @@ MANY_FOLDS = 20
 _MOST_ROWS = 5_000
 
 
-def whole_table(folds: Folds) -> TrainingSet | None:
+def shortcut_table(folds: Folds) -> TrainingSet | None:
     """All rows with their weights, if the shortcut applies and pays.
 
     The folds have to deal the rows out, keep every class, and agree on the weights.

@@ -55,7 +55,7 @@ class LeastSquaresSolver(DenseSolver):
 
     def cross_validator(self, folds: Folds, threads: int) -> CrossValidator:
         """With many folds, none is refitted."""
-        table = leaveout.whole_table(folds)
+        table = leaveout.shortcut_table(folds)
         if table is None:
             return super().cross_validator(folds, threads)
         tests, classes = [split.test for split in folds.splits], np.arange(table.n_classes)
