@@ -215,10 +215,8 @@ def embed(front_end: FrontEnd, source: Source) -> Embedding:
 def embed_clip(front_end: FrontEnd, source: Source) -> ClipEmbedding:
     """``embed`` with the clip's fingerprint, which costs a tenth more."""
     fingerprinter, blocks = _fingerprinted(source)
-    found = embed(front_end, blocks)
-    return ClipEmbedding(
-        found.vector, found.speech_seconds, found.acoustics, fingerprinter.finish()
-    )
+    one = embed(front_end, blocks)
+    return ClipEmbedding(one.vector, one.speech_seconds, one.acoustics, fingerprinter.finish())
 
 
 @serial_blas()
