@@ -7,9 +7,10 @@ Put the file in speakerid/data, and its name and SHA-256 in ``CALIBRATIONS``.
 """
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -20,7 +21,7 @@ from scripts.learning import calibration_sets, sources
 from scripts.learning.calibration_trials import Cell, cells, scenes, speakers_of
 from scripts.learning.sets import SpeakerSet, cached
 from speakerid.blas import serial_blas
-from speakerid.features.extraction import embed
+from speakerid.features.extraction import Embedding, embed, mean_embedding
 from speakerid.features.frontend import FrontEnd, open_front_end
 from speakerid.parallel import thread_map
 from speakerid.recognition.calibration import Calibration, Calibrator
@@ -29,9 +30,10 @@ from speakerid.units import Floats
 
 SEED = 0
 COHORT, COPIES = 4000, 5
-RIDGE, BETWEEN = 2.0, 0.3
-"""The projection damps a direction by its variance plus ``RIDGE`` times the mean. The variance is
-that within speakers across channels, but for the share ``BETWEEN`` that of all embeddings."""
+RIDGE, SHARES = 2.0, (0.7, 0.3, 1.0)
+"""The projection damps a direction by its variance plus ``RIDGE`` times the mean. The variance has
+these shares: of a speaker across channels, of all embeddings, and of what short clips add.
+Music gets no share: the fit would then trust all music, and strangers would pass in other tunes."""
 OWN_REFUSED, OTHERS_TAKEN_FOR_MEMBERS = 0.01, 0.002
 """The shares of mistakes that the two checks at enrolment may make."""
 
@@ -44,7 +46,7 @@ class Costs:
     squared: float
 
 
-RECIPES = {"mfcc": (72, Costs(1.0, 100)), "neural": (32, Costs(0.8, 30))}
+RECIPES = {"mfcc": (72, Costs(0.0, 150)), "neural": (32, Costs(0.8, 30))}
 """The number of shared channels, and the costs."""
 
 
@@ -86,17 +88,20 @@ def quantile(found: Sequence[Cell], side: str, weights: Floats, share: float) ->
     return float(np.quantile(odds, share, weights=masses, method="inverted_cdf"))
 
 
-def with_cohort(calibration: Calibration, vectors: Floats) -> Calibration:
-    """Add the projection and the cohort, from embeddings shaped (speakers, channels, columns)."""
+def with_cohort(calibration: Calibration, vectors: Floats, worded: Floats) -> Calibration:
+    """Add the projection and the cohort, from ``cohort_vectors`` and ``worded_vectors``."""
     rows = vectors.reshape(-1, vectors.shape[2])
-    within = np.cov((vectors - vectors.mean(axis=1, keepdims=True)).reshape(rows.shape).T)
-    total = np.cov(rows.T)
-    variances, axes = np.linalg.eigh(
-        (1 - BETWEEN) * within / within.trace() + BETWEEN * total / total.trace()
+    within = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(rows.shape)
+    plain, words = worded.swapaxes(0, 1)
+    parts = (within, rows - rows.mean(axis=0), words - plain)
+    scatter = sum(
+        share * (part.T @ part) / np.square(part).sum()
+        for share, part in zip(SHARES, parts, strict=True)
     )
+    variances, axes = np.linalg.eigh(scatter)
     projection = (axes / (variances / variances.mean() + RIDGE)).astype(np.float32)
     calibration = replace(calibration, mean=rows.mean(axis=0), projection=projection)
-    chosen = np.random.default_rng(SEED).permutation(rows)[:COHORT]
+    chosen = np.random.default_rng(SEED).permutation(np.concatenate([rows, words]))[:COHORT]
     return replace(calibration, cohort=calibration.project(chosen))
 
 
@@ -158,17 +163,32 @@ def embedded_sets(front_end: FrontEnd, count: int) -> tuple[dict, list]:
     return plain, [(name, calibration_sets.embedded(front_end, one, rng)) for name, one in through]
 
 
-def word_sets(front_end: FrontEnd, count: int) -> list:
-    """``count`` sets of short clips in shared channels, embedded."""
-    rng = np.random.default_rng(SEED + 1)
-    sets = calibration_sets.word_sets(calibration_sets.plain_sets(), rng, count)
+def more_sets(front_end: FrontEnd, make: Callable[..., Iterable], count: int, seed: int) -> list:
+    """``count`` further sets, embedded."""
+    rng = np.random.default_rng(seed)
+    sets = make(calibration_sets.plain_sets(), rng, count)
     return [(name, calibration_sets.embedded(front_end, one, rng)) for name, one in sets]
 
 
 def cohort_vectors(front_end: FrontEnd) -> Floats:
     """Shape (speakers, channels, columns)."""
     audio = calibration_sets.cohort_audio(np.random.default_rng(SEED), COPIES)
-    found = thread_map(lambda clips: [embed(front_end, [clip]) for clip in clips], audio)
+    return _vectors(thread_map(lambda clips: [embed(front_end, [clip]) for clip in clips], audio))
+
+
+def worded_vectors(front_end: FrontEnd) -> Floats:
+    """Shape (speakers, 2, columns): some speech whole, and the mean of its single words."""
+
+    def embedded(audio: tuple[Floats, list[Floats]]) -> list[Embedding]:
+        whole, words = audio
+        spoken = [one for word in words if (one := embed(front_end, [word])).speech_seconds]
+        return [embed(front_end, [whole]), mean_embedding(spoken)]
+
+    audio = calibration_sets.worded_audio(np.random.default_rng(SEED + 2))
+    return _vectors(thread_map(embedded, audio))
+
+
+def _vectors(found: Iterable[list[Embedding]]) -> Floats:
     spoken = [own for own in found if min(one.speech_seconds for one in own) >= 1]
     return np.array([[one.vector for one in own] for own in spoken])
 
@@ -184,13 +204,17 @@ def main(argv: list[str] | None = None) -> None:
     name, folder = options.features, options.cache
     encoder = str(sources.DATA / "models" / "campplus.onnx") if name == "neural" else None
     front_end, (count, costs) = open_front_end(name, {}, encoder), RECIPES[name]
-    sets = cached(folder and folder / f"fit_{name}.pk", lambda: embedded_sets(front_end, count))
-    words = cached(folder and folder / f"words_{name}.pk", lambda: word_sets(front_end, count // 6))
+
+    def kept(stem: str, make: Callable[..., Any], *arguments: object) -> Any:
+        return cached(folder and folder / f"{stem}.pk", lambda: make(front_end, *arguments))
+
+    plain, channels = kept(f"fit_{name}", embedded_sets, count)
+    words = kept(f"words_{name}", more_sets, calibration_sets.word_sets, count // 6, SEED + 1)
     base = Calibration(usual_within=0.0)
     if name == "mfcc":
-        vectors = cached(folder and folder / "cohort.pk", lambda: cohort_vectors(front_end))
-        base = with_cohort(base, vectors)
-    calibration = calibrate(base, *sets, words, costs)
+        base = with_cohort(base, kept("cohort", cohort_vectors), kept("worded", worded_vectors))
+        channels += kept("music", more_sets, calibration_sets.music_sets, count // 4, SEED + 3)
+    calibration = calibrate(base, plain, channels, words, costs)
     data = (
         "train/, background/, half of librispeech/ and voices/phrase/, six rooms, noise folds 1, 2"
     )

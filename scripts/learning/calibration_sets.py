@@ -12,6 +12,7 @@ from numpy.random import Generator
 from scripts.learning import sources
 from scripts.learning.augment import Channel, random_channel, random_line
 from scripts.learning.sets import SpeakerSet
+from scripts.learning.sounds import chords
 from speakerid.features.extraction import embed, embed_recording
 from speakerid.features.frontend import FrontEnd
 from speakerid.units import RATE, Floats
@@ -64,6 +65,18 @@ def channel_sets(
         )
 
 
+def music_sets(
+    plain: dict[str, SpeakerSet], rng: Generator, count: int
+) -> Iterator[tuple[str, SpeakerSet]]:
+    """As ``channel_sets``, all over one tune: the background in which voices are most alike."""
+    for _ in range(count):
+        some = plain["books"].only(rng.permutation(plain["books"].names)[:IN_CHANNEL])
+        yield (
+            "books",
+            some.through(Channel(noise=chords(rng, 10 * RATE), noise_decibels=rng.uniform(7, 12))),
+        )
+
+
 def word_sets(
     plain: dict[str, SpeakerSet], rng: Generator, count: int
 ) -> Iterator[tuple[str, SpeakerSet]]:
@@ -88,17 +101,29 @@ def embedded(front_end: FrontEnd, audio: SpeakerSet, rng: Generator) -> SpeakerS
 def cohort_audio(rng: Generator, copies: int) -> Iterator[list[Floats]]:
     """For each speaker of the cohort, up to 5 s as recorded and then through random channels."""
     rooms, noises = sources.rooms(), sources.noises()
+    kinds = (random_line if rng.random() < 0.65 else random_channel for _ in range(1500))
+    channels = [kind(rng, rooms, noises) for kind in kinds]
+    for talk in _cohort_talks():
+        chosen = [Channel(), *(channels[at] for at in rng.integers(len(channels), size=copies - 1))]
+        yield [channel(_piece(talk, rng, 5, 5)) for channel in chosen]
+
+
+def worded_audio(rng: Generator) -> Iterator[tuple[Floats, list[Floats]]]:
+    """For each speaker of the cohort, up to 5 s as recorded, and the same cut into words."""
+    for talk in _cohort_talks():
+        if len(talk) > 2 * RATE:
+            piece = _piece(talk, rng, 5, 5)
+            yield piece, _words(piece, rng)
+
+
+def _cohort_talks() -> list[Floats]:
     talks = sources.background()
     for corpus, most in (("commonvoice", WEB_CLIPS), ("commands", WORD_CLIPS)):
         few = [clips for clips in sources.train(corpus).values() if 1 < len(clips) < most]
         talks += map(np.concatenate, few)
     for clips in list(sources.train("speechocean").values())[::3]:
         talks += (np.concatenate(clips[part::4]) for part in range(4))
-    kinds = (random_line if rng.random() < 0.65 else random_channel for _ in range(1500))
-    channels = [kind(rng, rooms, noises) for kind in kinds]
-    for talk in talks:
-        chosen = [Channel(), *(channels[at] for at in rng.integers(len(channels), size=copies - 1))]
-        yield [channel(_piece(talk, rng, 5, 5)) for channel in chosen]
+    return talks
 
 
 def _split(clips: dict[str, list[Floats]], tested: int) -> SpeakerSet:

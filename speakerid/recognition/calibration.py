@@ -25,9 +25,9 @@ from speakerid.recognition.speaker import Speaker
 from speakerid.units import Floats
 
 CALIBRATIONS = {
-    "mfcc": Weights("mfcc-2", "2f35b52090b79aa2292027c1c5824db67d1713e5d221329ae4a2ab0f3e2584ab"),
+    "mfcc": Weights("mfcc-2", "4f89869a83fa98d909cc834a65a88c22fd0a2707d15ff09bf990f957b56dcb1c"),
     "neural": Weights(
-        "neural-2", "75c003941458ebf775094f49ff4f6ad98221962e05e712af6704d066dfdbc84a"
+        "neural-2", "755325eca8c6a7363f170a5efcdc44ad7be43f23888de8127d5d9a09757d7cee"
     ),
 }
 """The calibration of a new model, for each front end."""
@@ -41,6 +41,7 @@ Terms = Mapping[str, Any]
 """Each term by name, as a number or an array that broadcasts to (embeddings, speakers)."""
 
 _CHUNK = 256
+_QUALITY_SHARE = 0.2  # A measured difference of channel outweighs a chance likeness of voice.
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,13 +116,15 @@ class Calibrator:
         similarity = cosines[each, nearest]
         # Each member's session in the best match's channel. Their own nearest session would be the
         # highest of several by chance, and a second room would raise the first one's threshold.
-        peers = _highest(sessions.centroid[cosines.argmax(axis=1)] @ sessions.centroid.T, rows)
+        best, quality = cosines.argmax(axis=1), self._session_quality
+        unlike = _QUALITY_SHARE * np.abs(quality[:, best, None] - quality[:, None]).sum(axis=0)
+        peers = _highest(sessions.centroid[best] @ sessions.centroid.T - unlike, rows)
         test = np.array([[min(e.speech_seconds, LONGEST_TEST) ** -0.5] for e in embeddings], "f4")
         enrolment = np.minimum(sessions.seconds[nearest], LONGEST_ENROLMENT) ** -0.5
         windows = sessions.window_seconds[nearest] ** -0.5
         tested = _quality_measures(np.array([one.acoustics for one in embeddings]))[..., None]
         # Where the enrolled channel is not known, it is taken to be shared, which is the safe side.
-        enrolled = np.where(self._has_acoustics[nearest], self._session_quality[:, nearest], tested)
+        enrolled = np.where(self._has_acoustics[nearest], quality[:, nearest], tested)
         shared, mismatch = np.minimum(tested, enrolled), np.abs(tested - enrolled)
         size = len(rows)
         trust = (size - 1) / (size + 1)  # What the other members show counts less if they are few.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +47,9 @@ class Speaker:
     def of(cls, name: str, recordings: Sequence[Recording]) -> "Speaker":
         """A speaker whose sessions share the training rows by the square roots of their sizes."""
         embeddings = np.concatenate([one.embeddings for one in recordings], dtype=np.float32)
-        places = np.arange(len(embeddings))
-        groups = _find_sessions(embeddings, window_seconds(recordings), places, _MOST_SPLITS)
+        owners = np.repeat(np.arange(len(recordings)), [len(one.embeddings) for one in recordings])
+        windows = _Windows(embeddings, window_seconds(recordings), owners)
+        groups = _find_sessions(windows, np.arange(len(embeddings)), _MOST_SPLITS)
         sessions = np.empty(len(embeddings), np.int8)
         for number, group in enumerate(groups):
             sessions[group] = number
@@ -98,17 +100,23 @@ def window_seconds(recordings: Sequence[Recording]) -> NDArray[np.float64]:
     return np.repeat([one.speech_seconds / len(one.embeddings) for one in recordings], counts)
 
 
+class _Windows(NamedTuple):
+    embeddings: Floats
+    seconds: NDArray[np.float64]
+    recordings: NDArray[np.intp]
+
+
 def _find_sessions(
-    embeddings: Floats, seconds: NDArray[np.float64], places: NDArray[np.intp], splits: int
+    windows: _Windows, places: NDArray[np.intp], splits: int
 ) -> list[NDArray[np.intp]]:
     """Bisect at a point in time or by 2-means, for as long as the halves lie apart."""
     count = len(places)
     if not splits or count < 2 * _LEAST_WINDOWS:
         return [places]
-    vectors = embeddings[places]
+    vectors, seconds = windows.embeddings[places], windows.seconds
     centred = vectors - vectors.mean(axis=0)
-    candidates = ((_change_point(centred), _CHANCE_GAP / 2), (_two_means(centred), _CHANCE_GAP))
-    for side, chance in candidates:
+    earlier = _change_point(centred, windows.recordings[places])
+    for side, chance in ((earlier, _CHANCE_GAP / 2), (_two_means(centred), _CHANCE_GAP)):
         halves = (places[side], places[~side])
         if any(len(h) < _LEAST_WINDOWS or seconds[h].sum() < _LEAST_SECONDS for h in halves):
             continue
@@ -116,14 +124,16 @@ def _find_sessions(
         within = (mean_cosine(one) + mean_cosine(other)) / 2
         gap = (within - one.mean(axis=0) @ other.mean(axis=0)) / max(1 - within, 1e-2)
         if gap >= max(chance / np.sqrt(count), _LEAST_GAP):
-            return [g for h in halves for g in _find_sessions(embeddings, seconds, h, splits - 1)]
+            return [g for h in halves for g in _find_sessions(windows, h, splits - 1)]
     return [places]
 
 
-def _change_point(centred: Floats) -> NDArray[np.bool_]:
-    """The rows before the point at which a split explains most of their variance."""
+def _change_point(centred: Floats, recordings: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """The rows before the split that explains most variance: between recordings, if several."""
     sums, sizes = centred.cumsum(axis=0)[:-1], np.arange(1, len(centred))
     explained = np.vecdot(sums, sums) / (sizes * sizes[::-1])
+    if recordings[0] != recordings[-1]:
+        explained[np.diff(recordings) == 0] = -1
     return np.asarray(np.arange(len(centred)) <= explained.argmax())
 
 

@@ -29,7 +29,7 @@ def test_eight_enrolments_at_once_all_arrive(cli, voices, tmp_path):
     clips = sorted(voices.glob("test/*/*.wav"))[:8]
     names = [f"speaker {number}" for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(cli, ["enroll"] * 8, names, clips))
+        list(pool.map(cli, ["enroll"] * 8, names, clips, ["--force"] * 8))
     assert Recognizer.load(tmp_path / "models" / "speakers.safetensors").speakers == names
 
 

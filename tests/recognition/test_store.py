@@ -165,6 +165,7 @@ def test_a_malformed_model_gives_a_verdict_or_our_error(
     write_parts(path, header, tensors)
     with contextlib.suppress(SpeakerIdError):
         team = Recognizer.load(path)
-        (verdict,) = team.scorer.judge([voice])
-        assert 0 <= verdict.score <= 1
-        team.rename(team.speakers[0], "zed")
+        if team.speakers:
+            (verdict,) = team.scorer.judge([voice])
+            assert 0 <= verdict.score <= 1
+            team.rename(team.speakers[0], "zed")
