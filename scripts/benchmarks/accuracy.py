@@ -125,10 +125,10 @@ def closed_sets(bench: Bench) -> Rows:
 def rooms(bench: Bench) -> Rows:
     """Other channels than at enrolment, teams of ten: percent of members / of strangers named"""
     first, second = bench["same chapter"], bench["room"]
-    yield "Enrolled and heard as recorded", pair(*bench.open_set(first.enroll, first.test, 10)[:2])
+    yield "Enrolled and tested as recorded", pair(*bench.open_set(first.enroll, first.test, 10)[:2])
     for name in ("telephone band", "room"):
         yield (
-            f"Heard through the {name}",
+            f"Tested through the {name}",
             pair(*bench.open_set(first.enroll, bench[name].test, 10)[:2]),
         )
     # A quarter of the audio is enrolled as recorded, and then the other three through the room.

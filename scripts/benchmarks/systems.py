@@ -1,4 +1,4 @@
-"""Our two front ends and sherpa-onnx behind one small interface, and the speakers to report on."""
+"""Our two front ends and sherpa-onnx behind one small interface."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from scripts.benchmarks.harness import DATA, sherpa_encoder
-from scripts.learning.sources import fit_speakers
 from speakerid import Recognizer
 from speakerid.audio import read
 from speakerid.features.extraction import embed_clip, embed_recording, unit
@@ -91,12 +90,6 @@ class Sherpa:
             return [names[row.argmax()] if closed or row.max() >= 0.6 else None for row in cosines]
 
         return name
-
-
-def reported_speakers(half: str) -> list[str]:
-    """The speakers that no threshold was fitted to ("held-out"), or the others ("fit")."""
-    fitted = set(fit_speakers())
-    return [name for name in librispeech("enroll") if (name in fitted) == (half == "fit")]
 
 
 def teams_of(size: int, speakers: Sequence[str]) -> list[Sequence[str]]:
