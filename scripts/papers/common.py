@@ -65,14 +65,15 @@ def frames(name: str, speakers: tuple[int, ...] | None = None) -> Task:
 
 
 def voices() -> Task:
-    """Ten speakers' rows as enrolment makes them, tested on their clips from other chapters."""
+    """Ten speakers' enrolment windows, tested on their clips from other chapters."""
     system, later = Ours("mfcc"), librispeech("other-chapter")
     names = list(later)[:10]
     model = system.recognizer(for_each_clip(system.recording, librispeech("enroll"), names)).model
     embedded = for_each_clip(system.embed, later, names)
-    tested = [(v.vector, name) for name in names for v in embedded[name] if v.vector is not None]
+    tested = [(v.vector, name) for name in names for v in embedded[name] if v.speech_seconds]
+    rows = [speaker.rows for speaker in model.speakers]
     return Task(
-        tables.LabelledRows(np.concatenate(model.rows, dtype=float), np.repeat(model.names, ROWS)),
+        tables.LabelledRows(np.concatenate(rows, dtype=float), np.repeat(model.names, ROWS)),
         tables.LabelledRows(*map(np.array, zip(*tested, strict=True))),
         _splits(np.tile(np.arange(ROWS) * 3 // ROWS, len(names))),
         speakers=True,

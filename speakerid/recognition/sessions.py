@@ -1,6 +1,7 @@
 """A team's sessions as the calibration sees them: a centroid and a few measures for each."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from speakerid.features.extraction import WINDOW, Recording, unit
 from speakerid.recognition.speaker import Speaker, window_seconds
 from speakerid.units import STEPS_PER_SECOND, Floats
 
+_BATCH = 64
 _WINDOW_SECONDS = WINDOW / STEPS_PER_SECOND
 
 
@@ -31,14 +33,20 @@ def team_sessions(
     speakers: Sequence[Speaker], project: Callable[[Floats], Floats], usual_within: float
 ) -> tuple[Sessions, NDArray[np.intp]]:
     """The sessions, and each speaker's rows among them: (speakers, most), the last repeated."""
-    own = [_sessions(speaker, project, usual_within) for speaker in speakers]
+    own: list[Sessions] = []
+    for start in range(0, len(speakers), _BATCH):  # One product for many reads the projection once.
+        embeddings = [speaker.embeddings for speaker in speakers[start : start + _BATCH]]
+        projected = np.split(
+            project(np.concatenate(embeddings)), np.cumsum([*map(len, embeddings)])
+        )
+        own += map(partial(_sessions, usual_within), speakers[start : start + _BATCH], projected)
     counts = np.array([[len(one.seconds)] for one in own])
     rows = counts.cumsum(axis=0) - counts + np.minimum(np.arange(counts.max()), counts - 1)
     joined = Sessions(*(np.concatenate(c, dtype=np.float32) for c in zip(*own, strict=True)))
     return joined._replace(centroid=unit(joined.centroid)), rows
 
 
-def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: float) -> Sessions:
+def _sessions(usual: float, speaker: Speaker, projected: Floats) -> Sessions:
     recordings = speaker.recordings
     counts = [len(one.embeddings) for one in recordings]
     seconds = window_seconds(recordings)
@@ -46,7 +54,7 @@ def _sessions(speaker: Speaker, project: Callable[[Floats], Floats], usual: floa
     shares = (speaker.sessions == np.flatnonzero(np.bincount(speaker.sessions))[:, None]) * seconds
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
-    means = shares @ project(speaker.embeddings)
+    means = shares @ projected
     windows = 1 / (np.square(shares) @ np.repeat([*map(_overlap, recordings)], counts))
     # A window's cosine with itself says nothing, so the usual value takes its place.
     within = np.vecdot(means, means) - (1 - usual) / windows

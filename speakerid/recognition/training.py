@@ -36,7 +36,10 @@ def quiet(stage: str, done: int, total: int | None) -> None:
 
 def retrain(model: Model, bounds: Bounds, progress: Progress) -> Model:
     """Tune, then fit every machine anew."""
-    model = replace(model, tuning=None, machines=None, shrinkage=SHRINKAGE)
+    # A code's machine may have few speakers on one side. Learned on rows that are tighter than any
+    # clip, its bias would outweigh the clip.
+    shrinkage = SHRINKAGE if model.settings.coding == "ovo" else 0.0
+    model = replace(model, tuning=None, machines=None, shrinkage=shrinkage)
     if len(model.speakers) < 2:
         if model.settings.svm != Settings.svm:
             # A missing extra must show now, and not once the model has remembered the choice.
@@ -143,12 +146,14 @@ def _fit_codes(model: Model) -> CodeMachines:
 def _tune(model: Model, bounds: Bounds, progress: Progress) -> Tuning:
     closest = [similarities(model, label).max() for label in range(len(model.speakers))]
     hardest = np.sort(np.argsort(closest, kind="stable")[-TUNING_SPEAKERS:])
-    X, y, cv = _folds([model.speakers[label] for label in hardest])
+    X, y, cv = _folds([model.speakers[label] for label in hardest], model.shrinkage)
     found = svms.tune(model.settings, X, y, cv, bounds, partial(progress, "Tuning"))
     return Tuning(*found, len(model.speakers))
 
 
-def _folds(speakers: list[Speaker]) -> tuple[Floats, Indices, list[tuple[Indices, Indices]]]:
+def _folds(
+    speakers: list[Speaker], shrinkage: float
+) -> tuple[Floats, Indices, list[tuple[Indices, Indices]]]:
     """Rows, their labels, and each fold's training and test rows.
 
     A fold holds out a third of each speaker's time. It trains as the team does, on the rest, and
@@ -163,7 +168,7 @@ def _folds(speakers: list[Speaker]) -> tuple[Floats, Indices, list[tuple[Indices
             thirds = np.arange(ROWS) * FOLDS // ROWS
         for fold in range(FOLDS):
             kept = rows[thirds != fold]
-            train = shrunk(kept[spread(len(kept), TUNING_ROWS)], SHRINKAGE)
+            train = shrunk(kept[spread(len(kept), TUNING_ROWS)], shrinkage)
             held = rows[thirds == fold]
             parts += [
                 (train, label, fold),
