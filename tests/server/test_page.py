@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from urllib.parse import urljoin
 
 import numpy as np
 import pytest
@@ -47,7 +48,10 @@ class Page(webdriver.Chrome):
         return self.until(lambda: self.each(selector, "e"))[0]
 
     def shows(self, selector, text):
-        self.until(lambda: any(text in shown for shown in self.each(selector)))
+        try:
+            self.until(lambda: any(text in shown for shown in self.each(selector)))
+        except AssertionError:
+            pytest.fail(f"No {text!r} in {self.each('body')}; the log: {self.get_log('browser')}")
 
     def press(self, label, within="body"):
         """Reach the button with this label by Tab alone, and press Enter."""
@@ -88,6 +92,8 @@ def visit(tmp_path, until):
 
         def open_page(url, hearing=None):
             pages.append(stack.enter_context(Page(hearing, tmp_path, until)))
+            # The page is not the first thing that a browser loads while it is still starting.
+            pages[-1].get(urljoin(url, "/health"))
             pages[-1].get(url)
             return pages[-1]
 
