@@ -1,4 +1,4 @@
-"""The one way to write a file: private to its owner, and whole or not at all."""
+"""The one way to write a file, private and whole or not at all, and to tell that one changed."""
 
 import os
 from collections.abc import Iterator
@@ -7,6 +7,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from speakerid.errors import InputError
+
+
+def stamp(path: Path | str) -> tuple[int, ...] | None:
+    """Numbers that differ once a file has changed; None if there is no file."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def create_private(path: Path) -> BinaryIO:

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from speakerid.audio.blocks import convert
 from speakerid.audio.clock import TOLERANCE, keep_time
 from speakerid.audio.files import Clip
-from speakerid.audio.tracks import RUN_UP, Track, chosen, version
+from speakerid.audio.tracks import RUN_UP, Track, chosen
 from speakerid.errors import AudioError
+from speakerid.files import stamp
 from speakerid.units import RATE, Floats
 
 _BATCH = 1 << 16
@@ -43,7 +44,7 @@ def decode_span(clip: Clip, data: bytes | BinaryIO | None) -> Iterator[Floats]:
     start, end = clip.start or 0.0, clip.end or math.inf
     key = None
     if start > _FAR and data is None:  # A forked child would share the read position.
-        key = os.getpid(), clip.path, clip.track, version(clip.path)
+        key = os.getpid(), clip.path, clip.track, stamp(clip.path)
     kept_key, track = vars(_kept).pop("file", (None, None))
     if key is None or key != kept_key:
         track = Track(clip.path, data, clip.track)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
@@ -13,6 +12,7 @@ from av.stream import Disposition
 from speakerid.audio.clock import TOLERANCE
 from speakerid.audio.containers import find_bytes, open_container
 from speakerid.errors import AudioError
+from speakerid.files import stamp
 
 RUN_UP = 1.0
 """Seconds decoded ahead of a span, because a lossy frame depends on those before it."""
@@ -170,7 +170,7 @@ class Track:
             return True
         path, data = self._source
         return not (
-            _is_joined(path, self.number, version(path)) if data is None else self.is_joined()
+            _is_joined(path, self.number, stamp(path)) if data is None else self.is_joined()
         )
 
     def _seconds_in(self, packet: Any) -> float:
@@ -180,17 +180,8 @@ class Track:
         return max(stated, 8 * packet.size / rate if rate else 0)
 
 
-def version(path: str) -> tuple[int, ...] | None:
-    """Numbers that differ once a file has changed; None if there is no file."""
-    try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-
-
 @lru_cache(1024)
-def _is_joined(path: str, number: int, _version: object) -> bool:
+def _is_joined(path: str, number: int, _stamp: object) -> bool:
     """Remembered, or a list that takes its spans from files in turn would read all for each."""
     track = Track(path, None, number)
     with track.container:

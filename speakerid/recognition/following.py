@@ -6,6 +6,7 @@ from pathlib import Path
 
 from numpy.typing import ArrayLike
 
+from speakerid import files
 from speakerid.audio import convert, rechunk
 from speakerid.errors import SpeakerIdError
 from speakerid.features.frontend import open_front_end
@@ -50,7 +51,7 @@ class FollowedTeam:
         if self._path is None:
             return
         self._waited += samples if self.failure else 0
-        if (stamp := store.stamp(self._path)) != self._stamp or self._waited >= RETRY * RATE:
+        if (stamp := files.stamp(self._path)) != self._stamp or self._waited >= RETRY * RATE:
             self._stamp, self._waited, self.failure = stamp, 0, None
             try:
                 self._load(self._path)

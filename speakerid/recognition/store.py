@@ -86,15 +86,6 @@ def write(path: Path, model: Model) -> None:
         file.write(save(tensors, {_KEY: json.dumps(header)}))
 
 
-def stamp(path: Path) -> tuple[int, int, int] | None:
-    """Something that changes whenever the file is replaced; None if there is none."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
     try:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from speakerid import demo
+from speakerid import demo, files
 from speakerid.audio import Clip
 from speakerid.errors import InputError
 from speakerid.features.extraction import embed
@@ -25,7 +25,7 @@ class ModelKeeper:
     def __init__(self, path: Path, features: str | None = None, encoder: str | None = None) -> None:
         self._path, self._features, self._encoder = path, features, encoder
         self._reading = threading.Lock()
-        self._loaded = store.stamp(path), self._read()
+        self._loaded = files.stamp(path), self._read()
         team = self.current()
         if features not in (None, team.model.settings.features):
             raise InputError(
@@ -37,9 +37,9 @@ class ModelKeeper:
 
     def current(self) -> Recognizer:
         """What the file holds now. It is shared: change it only through ``editing``."""
-        if store.stamp(self._path) != self._loaded[0]:
+        if files.stamp(self._path) != self._loaded[0]:
             with self._reading:
-                if (stamp := store.stamp(self._path)) != self._loaded[0]:
+                if (stamp := files.stamp(self._path)) != self._loaded[0]:
                     self._loaded = stamp, self._read()
         return self._loaded[1]
 
@@ -52,7 +52,7 @@ class ModelKeeper:
             yield team
             if team.model is not before:
                 store.write(self._path, team.model)
-                self._loaded = store.stamp(self._path), team
+                self._loaded = files.stamp(self._path), team
 
     @property
     def front_end(self) -> FrontEnd:
