@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -112,8 +112,8 @@ class Scorer:
         """
         if not 0 < rate < 1:
             raise InputError(f"The share of strangers is {rate:g}: give one between 0 and 1.")
-        raw = Scorer(replace(self.model, offset=0.0), self._size)
-        best = [raw.rank(_with_enough_speech(batch)).odds[:, 0] for batch in _batches(strangers)]
+        spoken = map(_with_enough_speech, _batches(strangers))
+        best = [self.rank(batch, leniency=self.model.offset).odds[:, 0] for batch in spoken]
         odds = np.sort(np.concatenate([np.empty(0), *best]))
         place = int(rate * (len(odds) + 1) + 1e-9)
         if place < 1:

@@ -1,7 +1,6 @@
 """Whether audio that is offered for enrolment can be the named person's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from speakerid.errors import SpeakerIdError, WrongVoiceError
 from speakerid.features.extraction import Embedding, Recording, mean_embedding
@@ -18,7 +17,7 @@ class VoiceCheck:
     """Compares new recordings with the speakers of a model, which has at least one."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._scorer = model, Scorer(replace(model, offset=0.0))
+        self._model, self._scorer = model, Scorer(model)
         self._calibration = load_calibration(model.calibration)
 
     def refusals(
@@ -39,17 +38,18 @@ class VoiceCheck:
         if self._unlike(speaker, [whole])[0]:
             return dict.fromkeys(recordings, _not_like("The audio", name))
         # One odd clip among many is a stray only if it is also unlike those that came with it.
-        odd = self._unlike(speaker, [pooled([one]) for one in recordings])
+        singly = [pooled([one]) for one in recordings]
+        odd = self._unlike(speaker, singly)
         fitting = [one for one, is_odd in zip(recordings, odd, strict=True) if not is_odd]
         if fitting and any(odd):
             grown = Speaker.of(name, [*speaker.recordings, *fitting])
-            odd = self._unlike(grown, [pooled([one]) for one in recordings])
+            odd = self._unlike(grown, singly)
             strays = (one for one, is_odd in zip(recordings, odd, strict=True) if is_odd)
             return {one: _not_like(one.clip.path if one.clip else "A clip", name) for one in strays}
         return {}
 
     def _sure_owner(self, embedding: Embedding) -> str | None:
-        ranking = self._scorer.rank([embedding])
+        ranking = self._scorer.rank([embedding], leniency=self._model.offset)  # Undoes the offset.
         sure = ranking.odds[0, 0] >= self._calibration.surely_same
         return self._model.names[ranking.labels[0, 0]] if sure else None
 
