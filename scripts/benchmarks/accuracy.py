@@ -17,7 +17,6 @@ from speakerid.recognition.training import with_all_pairs
 from speakerid.recognition.voice_check import VoiceCheck
 
 SYSTEMS = {"neural": partial(Ours, "neural"), "mfcc": partial(Ours, "mfcc"), "sherpa": Sherpa}
-PARTS = ("same-chapter", "other-chapter")
 SOLVERS = {
     "LS-SVM": {"svm": "lssvm"},
     "LS-SVM, one against all": {"svm": "lssvm", "coding": "ova"},

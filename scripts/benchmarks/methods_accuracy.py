@@ -8,15 +8,17 @@ from itertools import product
 
 import numpy as np
 
-from scripts.benchmarks.accuracy import PARTS
 from scripts.benchmarks.harness import Report, parser
-from scripts.benchmarks.systems import Ours, for_each_clip, librispeech, teams_of
+from scripts.benchmarks.protocols import teams_of
+from scripts.benchmarks.systems import Ours, for_each_clip, librispeech
 from scripts.papers.common import SETS, clusters, uci
 from scripts.papers.icmd import GRID
 from speakerid.evaluation.comparison.tasks import table_task
 from speakerid.svm import SOLVERS, SVC, SmoothSVC
 from speakerid.svm.codes import CODES
 from speakerid.tuning import TUNERS, GridSearch, make_search
+
+PARTS = ("same-chapter", "other-chapter")
 
 Rows = Iterator[dict[str, object]]
 

@@ -92,12 +92,6 @@ class Sherpa:
         return name
 
 
-def teams_of(size: int, speakers: Sequence[str]) -> list[Sequence[str]]:
-    """Whole teams cut from the sorted names; those of one and two come from the first ten."""
-    pool = speakers if size == 10 else speakers[:10]
-    return [pool[start : start + size] for start in range(0, len(pool) - size + 1, size)]
-
-
 @cache
 def librispeech(part: str) -> dict[str, list[Floats]]:
     """Each speaker's clips in ``enroll``, ``same-chapter`` or ``other-chapter``, sorted by name."""

@@ -14,9 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
-from speakerid.audio import Clip, MemoryClip, decode, rechunk
+from speakerid.audio import Clip, MemoryClip, rechunk
 from speakerid.cli.turns import clock, who
 from speakerid.errors import InputError
+from speakerid.features.extraction import blocks_of
 from speakerid.features.mfcc import FRAME, HOP, Framer, power_spectra
 from speakerid.files import replacing
 from speakerid.names import printable
@@ -61,8 +62,7 @@ def _figure(title: str, audio: Clip | MemoryClip, rows: dict[str | None, list[Ba
     lower = 0.3 * max(len(rows), 2)
     figure = Figure(figsize=(12, 3.8 + lower), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, lower))
-    blocks = decode(audio) if isinstance(audio, Clip) else audio
-    _draw_spectrogram(above, *spectrogram(blocks), start_of(audio))
+    _draw_spectrogram(above, *spectrogram(blocks_of(audio)), start_of(audio))
     above.set_title(printable(title), parse_math=False)
     _draw_turns(below, rows)
     return figure
